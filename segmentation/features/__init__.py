@@ -1,0 +1,1 @@
+"""Per-frame features: appearance, motion, and ready-made files."""

@@ -1,0 +1,101 @@
+"""Ready-made features: `.npy`, Parquet or text, with frames along either axis."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
+from typing import BinaryIO, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from segmentation.errors import ActionsegError, BadRecording
+from segmentation.limits import MAX_FEATURE_VALUES, MAX_FEATURE_WIDTH
+from segmentation.tables import to_text
+
+Layout = Literal["frames-by-dims", "dims-by-frames"]
+# Columns that count frames and describe none; pandas writes the last.
+_BOOKKEEPING = re.compile(r"frame|index|time(stamp)?(_s)?|seconds|__index_level_\d+__", re.IGNORECASE)
+
+
+def _parquet(data: bytes) -> np.ndarray:
+    table = pq.read_table(pa.BufferReader(data))
+    blocks = []
+    for field, column in zip(table.schema, table.columns, strict=True):
+        if pa.types.is_nested(field.type):
+            blocks.append(np.stack(column.to_numpy()))
+        elif pa.types.is_primitive(field.type) and not _BOOKKEEPING.fullmatch(field.name):
+            blocks.append(column.to_numpy()[:, None])
+    return np.hstack(blocks)
+
+
+def _text(data: bytes) -> np.ndarray:
+    text = to_text(data)
+    if ";" in text or ("\t" in text.strip() and "." not in text):  # a spreadsheet's decimal commas
+        text = text.replace(",", ".")
+    lines = [line for line in text.replace(";", " ").replace(",", " ").splitlines() if line.strip()]
+    if not lines:
+        raise BadRecording("the file is empty")
+    return np.loadtxt(lines, ndmin=2)
+
+
+def read_feature_file(file: BinaryIO, name: str) -> np.ndarray:
+    """The file's two-dimensional array as it lies, as float32 unless it is float16."""
+    suffix, data = PurePosixPath(name).suffix.lower(), file.read()
+    try:
+        if suffix == ".npy":
+            array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+        else:
+            array = _parquet(data) if suffix == ".parquet" else _text(data)
+    except (ValueError, OSError, MemoryError, pa.ArrowException) as error:
+        raise BadRecording(f"not a table of numbers: {' '.join(str(error).split())[:200]}") from None
+    if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
+        raise BadRecording(f"expected numbers as frames by dimensions, found {array.dtype} {array.shape}")
+    if array.size > MAX_FEATURE_VALUES:
+        raise BadRecording(f"{array.size:,} values is past the limit of {MAX_FEATURE_VALUES:,} a file")
+    with np.errstate(over="ignore"):
+        array = np.ascontiguousarray(array, np.float16 if array.dtype == np.float16 else np.float32)
+    if not (finite := np.isfinite(array)).all():
+        row, column = np.argwhere(~finite)[0]
+        raise BadRecording(f"NaN or infinity at row {row}, column {column}")
+    return array
+
+
+def find_layout(
+    shapes: Sequence[tuple[int, int]], stated: Layout | None, example: Callable[[], np.ndarray]
+) -> tuple[Layout, int]:
+    """Which way the files lie, and their width. The axis that most files share is the feature axis.
+
+    Where that cannot tell, as with one file, an example's values may.
+    """
+    (rows, same_rows), (columns, same_columns) = (Counter(axis).most_common(1)[0] for axis in zip(*shapes, strict=True))
+    layout = stated
+    if not layout and same_rows != same_columns:
+        layout = "frames-by-dims" if same_columns > same_rows else "dims-by-frames"
+    if not (layout := layout or _layout_by_smoothness(example())):
+        raise ActionsegError(
+            f"cannot tell frames from dimensions in feature files of shape {rows}x{columns}; "
+            "give --feature-layout frames-by-dims or dims-by-frames"
+        )
+    width = columns if layout == "frames-by-dims" else rows
+    if width > MAX_FEATURE_WIDTH:
+        raise ActionsegError(f"features {width:,} wide are past the limit of {MAX_FEATURE_WIDTH:,}")
+    return layout, width
+
+
+def _layout_by_smoothness(array: np.ndarray) -> Layout | None:
+    """Neighbouring frames are alike and neighbouring dimensions are not. None unless that is plain to see."""
+    corner = array[:4096, :4096].astype(np.float64)
+
+    def likeness(rows: np.ndarray) -> float:
+        centred = rows - rows.mean(0)
+        scaled = centred / np.maximum(centred.std(0), 1e-30)
+        scaled -= scaled.mean(1, keepdims=True)
+        return float((scaled[1:] * scaled[:-1]).sum() / max((scaled * scaled).sum(), 1e-30))
+
+    down, across = likeness(corner), likeness(corner.T)
+    if max(down, across) < max(0.1, 2 * min(down, across)):
+        return None
+    return "frames-by-dims" if down > across else "dims-by-frames"

@@ -1,0 +1,53 @@
+"""The labelled stretches of one recording: the type that every part exchanges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segmentation.timeline import Timeline
+
+BACKGROUND = "background"
+
+
+def run_edges(labels: np.ndarray) -> np.ndarray:
+    """Where each run of equal labels starts, and the length at the end."""
+    return np.concatenate([[0], np.flatnonzero(labels[1:] != labels[:-1]) + 1, [len(labels)]])
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Segment i has `labels[i]` and covers `frames[i]` up to `frames[i + 1]`, with no gaps from frame 0."""
+
+    labels: np.ndarray
+    frames: np.ndarray
+    seconds: np.ndarray | None = None
+    confidence: np.ndarray | None = None
+
+    @classmethod
+    def from_rows(
+        cls, labels: np.ndarray, timeline: Timeline | None = None, confidence: np.ndarray | None = None
+    ) -> "Segments":
+        """Join equal neighbours among per-row labels. Confidence is averaged over frames."""
+        frames, seconds = timeline or Timeline.of_rows(len(labels), None)
+        edges = run_edges(labels)
+        if confidence is not None:
+            confidence = np.add.reduceat(confidence * np.diff(frames), edges[:-1]) / np.diff(frames[edges])
+        return cls(labels[edges[:-1]], frames[edges], None if seconds is None else seconds[edges], confidence)
+
+    def relabelled(self, labels: np.ndarray) -> "Segments":
+        """The same stretches under other labels; neighbours that now share one are joined."""
+        return self.from_rows(labels, Timeline(self.frames, self.seconds), self.confidence)
+
+    def renamed(self, names: dict[str, str]) -> "Segments":
+        return self.relabelled(np.array([names.get(label, label) for label in self.labels.tolist()]))
+
+    def per_frame(self) -> np.ndarray:
+        return np.repeat(self.labels, np.diff(self.frames))
+
+
+def overlay(first: Segments, second: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cut at both sets of edges: each piece's segment in `first`, its segment in `second`, and its frames."""
+    edges = np.union1d(first.frames, second.frames)
+    edges = edges[edges <= min(first.frames[-1], second.frames[-1])]
+    in_first, in_second = (np.searchsorted(s.frames, edges[:-1], "right") - 1 for s in (first, second))
+    return in_first, in_second, np.diff(edges)

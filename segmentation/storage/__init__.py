@@ -1,0 +1,34 @@
+"""Local folders and S3 behind one interface, and what the product keeps in them."""
+
+import os
+
+from segmentation.errors import UsageError
+from segmentation.storage.base import Entry, Store
+from segmentation.storage.local import LocalStore
+
+__all__ = ["Entry", "Location", "Store", "open_parent", "open_store", "read_file"]
+
+Location = str | os.PathLike[str]
+
+
+def open_store(location: Location) -> Store:
+    """The store rooted at a local path or an `s3://` URI."""
+    text = os.fspath(location)
+    if text.lower().startswith("s3://"):
+        from segmentation.storage.s3 import S3Store
+
+        return S3Store(text)
+    if not text or "://" in text or text.lower().startswith("s3:"):
+        raise UsageError(f"{text!r} is neither a local path nor an s3://bucket/prefix URI")
+    return LocalStore(text)
+
+
+def open_parent(location: Location) -> tuple[Store, str]:
+    """The store that holds one file, and that file's key."""
+    folder, slash, name = os.fspath(location).rpartition("/")
+    return open_store(folder or slash or "."), name
+
+
+def read_file(location: Location) -> bytes:
+    store, key = open_parent(location)
+    return store.read(key)

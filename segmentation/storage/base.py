@@ -1,0 +1,64 @@
+"""The interface that local folders and S3 prefixes share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple
+
+from segmentation.errors import Missing
+
+
+class Entry(NamedTuple):
+    """A listed file. `version` changes whenever its content does."""
+
+    key: str
+    size: int
+    version: str
+    modified: float = 0.0
+    archived: bool = False
+
+
+class Store(ABC):
+    """Files below one root, by `/`-separated key. Picklable, and free of credentials."""
+
+    root: str
+
+    def uri(self, key: str) -> str:
+        return f"{self.root.rstrip('/')}/{key}"
+
+    @abstractmethod
+    def walk(self, folder: str = "") -> Iterator[Entry]:
+        """Every file below `folder`, in no set order; nothing if the folder does not exist."""
+
+    @abstractmethod
+    def stat(self, key: str) -> Entry:
+        """The entry that `walk` would give. Raises `Missing`."""
+
+    @abstractmethod
+    def open(self, entry: Entry) -> AbstractContextManager[BinaryIO]:
+        """A seekable reader of that very version. Raises `Changed` or `Missing` if it is gone."""
+
+    @abstractmethod
+    def read_tagged(self, key: str) -> tuple[bytes, str]:
+        """The content, and the tag that `swap` needs to replace it. Raises `Missing`."""
+
+    @abstractmethod
+    def write(self, key: str, data: bytes) -> None:
+        """Replace the file atomically."""
+
+    @abstractmethod
+    def swap(self, key: str, data: bytes, *, tag: str | None) -> None:
+        """Write only if the file still has `tag` (None: does not exist), or raise `Changed`."""
+
+    @abstractmethod
+    def delete(self, keys: Iterable[str]) -> None:
+        """Remove the files that exist."""
+
+    def read(self, key: str) -> bytes:
+        return self.read_tagged(key)[0]
+
+    def find(self, key: str) -> Entry | None:
+        try:
+            return self.stat(key)
+        except Missing:
+            return None

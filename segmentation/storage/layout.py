@@ -1,0 +1,30 @@
+"""The names of the files that the product writes in OUT. It deletes no others."""
+
+import re
+
+MARKER = "actionseg.json"
+SEGMENTS = "segments.parquet"
+VIDEOS = "videos.parquet"
+FAILURES = "failures.parquet"
+REPORT = "report.html"
+SUMMARY = "summary.json"
+RECORD = "run.json"
+MODEL = "model.safetensors"
+
+TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY)
+RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, REPORT, RECORD, MODEL)
+
+CACHE_FILE = re.compile(r"cache/([0-9a-f]{32})\.safetensors")
+RUN_FILE = re.compile(rf"runs/(\d{{8}}-\d{{6}}-\d{{6}}-[0-9a-f]{{4}})/(?:{'|'.join(map(re.escape, RUN_FILES))})")
+
+
+def cache_file(key: str) -> str:
+    return f"cache/{key}.safetensors"
+
+
+def run_file(run: str, name: str) -> str:
+    return f"runs/{run}/{name}"
+
+
+def is_own(key: str) -> bool:
+    return key in TOP_FILES or bool(CACHE_FILE.fullmatch(key) or RUN_FILE.fullmatch(key))

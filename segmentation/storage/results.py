@@ -1,0 +1,93 @@
+"""A run's result, and the tables that hold it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from segmentation.segments import Segments, run_edges
+from segmentation.storage.formats import Header
+
+_SEGMENTS = pa.schema(
+    [(name, pa.string()) for name in ("video", "activity", "label")]
+    + [(name, pa.int64()) for name in ("start_frame", "end_frame")]
+    + [(name, pa.float64()) for name in ("start_s", "end_s", "confidence")]
+)
+_VIDEOS = pa.schema(
+    [(name, pa.string()) for name in ("video", "activity", "key")]
+    + [(name, pa.int64()) for name in ("rows", "columns", "damaged")]
+    + [("reason", pa.string()), ("lasting", pa.bool_())]
+)
+
+
+class Item(NamedTuple):
+    """What became of one recording: the shape of its cached features, or the reason it was skipped.
+
+    A `lasting` reason lies in the file itself, so it is not read again until it changes.
+    """
+
+    video: str
+    activity: str
+    key: str
+    rows: int = 0
+    columns: int = 0
+    damaged: int = 0
+    reason: str | None = None
+    lasting: bool = False
+
+
+@dataclass
+class Result:
+    """`models` holds each activity's arrays; their labels and notes are in the record."""
+
+    record: Header
+    items: list[Item]
+    segments: dict[str, Segments] = field(default_factory=dict)
+    models: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+
+
+def items_table(items: list[Item]) -> pa.Table:
+    return pa.table(list(zip(*items, strict=True)), schema=_VIDEOS)
+
+
+def table_items(table: pa.Table) -> list[Item]:
+    return list(map(Item._make, zip(*(table[name].to_pylist() for name in Item._fields), strict=True)))
+
+
+def failures_table(items: list[Item]) -> pa.Table:
+    table = items_table(items)
+    return table.filter(table["reason"].is_valid()).select(["video", "reason"])
+
+
+def segments_table(segments: Mapping[str, Segments], activities: Mapping[str, str]) -> pa.Table:
+    videos = sorted(segments)
+    parts = [segments[video] for video in videos]
+    owner = np.repeat(np.arange(len(videos)), [len(part.labels) for part in parts])
+    seconds = [np.full(len(p.frames), np.nan) if p.seconds is None else p.seconds for p in parts]
+    columns = [
+        pa.array(videos).take(owner),
+        pa.array([activities[video] for video in videos]).take(owner),
+        [label for part in parts for label in part.labels.tolist()],
+        np.concatenate([part.frames[:-1] for part in parts]),
+        np.concatenate([part.frames[1:] for part in parts]),
+        pa.array(np.concatenate([edges[:-1] for edges in seconds]), from_pandas=True),
+        pa.array(np.concatenate([edges[1:] for edges in seconds]), from_pandas=True),
+        np.concatenate([np.asarray(part.confidence, float) for part in parts]),
+    ]
+    return pa.table(columns, schema=_SEGMENTS)
+
+
+def table_segments(table: pa.Table) -> tuple[dict[str, Segments], dict[str, str]]:
+    """Each video's segments, and each video's activity."""
+    video, activity, label, _, end_frame, _, end_s, confidence = (table[name].to_numpy() for name in _SEGMENTS.names)
+    segments, activities = {}, {}
+    for first, last in pairwise(run_edges(video).tolist()):
+        rows = slice(first, last)
+        seconds = None if np.isnan(end_s[first]) else np.append(0.0, end_s[rows])
+        frames = np.append(0, end_frame[rows])
+        segments[video[first]] = Segments(label[rows].astype(str), frames, seconds, confidence[rows])
+        activities[video[first]] = activity[first]
+    return segments, activities

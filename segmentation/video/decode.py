@@ -1,0 +1,158 @@
+"""The frames that a player shows, with their times."""
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video import VideoFrame, VideoStream
+
+from segmentation.errors import BadRecording
+from segmentation.limits import MAX_HOURS, MAX_SIDE_PIXELS
+
+# Self-contained formats only: playlists and concat lists would open other files or URLs.
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,h264,hevc,m4v,mjpeg,ivf,yuv4mpegpipe,rm,nut"
+_SKIPPABLE_CODECS = ("h264", "hevc")
+# Skipping starts once this many packets in a row have each given one frame.
+_TRUSTED_AFTER = 24
+# A timestamp further ahead than this is a clock reset, not a pause.
+_LONGEST_GAP_S = 3600.0
+
+
+class Shown(NamedTuple):
+    """A frame that a player shows. `frame` is None where decoding it was skipped."""
+
+    seconds: float
+    frame: VideoFrame | None
+
+
+class Clock:
+    """Turns raw timestamps, which may be missing or jump, into strictly increasing seconds from 0."""
+
+    def __init__(self, nominal_gap_s: float) -> None:
+        self.gap_s = nominal_gap_s
+        self.origin: float | None = None
+        self.last: float | None = None
+
+    def tick(self, raw: float | None) -> float:
+        now = 0.0 if self.last is None else self.last + self.gap_s
+        if raw is not None:
+            if self.origin is not None and self.last is not None:
+                step = raw - self.origin - self.last
+                if 0 < step < _LONGEST_GAP_S:
+                    now, self.gap_s = raw - self.origin, min(step, 2 * self.gap_s)
+                elif not -1 < step <= 0:  # a small step back is jitter, and keeps the origin
+                    self.origin = raw - now
+            else:
+                self.origin = raw - now
+        self.last = now
+        return now
+
+
+def _player_stream(container: InputContainer) -> VideoStream:
+    """The stream marked as default, then the one with the largest picture; never cover art or a still."""
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams:
+        raise BadRecording("no video stream")
+    if not (streams := [s for s in streams if s.codec_context is not None]):
+        raise BadRecording("no decoder for its codec")
+    return max(streams, key=lambda s: (s.frames != 1, bool(s.disposition & Disposition.default), s.width * s.height))
+
+
+def _check_limits(seconds: float, width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE_PIXELS:
+        raise BadRecording(f"{width}x{height} is past the limit of {MAX_SIDE_PIXELS} pixels a side")
+    if seconds > MAX_HOURS * 3600:
+        raise BadRecording(f"longer than the limit of {MAX_HOURS} hours")
+
+
+class Video:
+    """One pass over an open video. `damaged` counts the packets and frames that had errors."""
+
+    def __init__(self, container: InputContainer) -> None:
+        self.container = container
+        self.stream = stream = _player_stream(container)
+        stream.thread_count = 1
+        self.clock = Clock(float(1 / (stream.guessed_rate or stream.average_rate or 25)))
+        self.damaged = 0
+        # A header's duration may be wrong, so it refuses only when its frame count agrees.
+        promised = min(stream.frames * self.clock.gap_s, (container.duration or 0) / av.time_base)
+        _check_limits(promised, stream.width, stream.height)
+
+    def _packets(self) -> Iterator[av.Packet | None]:
+        try:
+            yield from (packet for packet in self.container.demux(self.stream) if packet.size)
+        except av.FFmpegError:
+            self.damaged += 1
+        yield None  # drains the decoder
+
+    def frames(self, wanted: Callable[[float], bool]) -> Iterator[Shown]:
+        """Every shown frame in order. One whose time is not `wanted` may come without its picture.
+
+        Pictures that no other depends on are the ones left out. Their packets then stand in for them,
+        which is sound only while packets and frames go one to one; any irregularity ends the skipping.
+        """
+        codec, clock = self.stream.codec_context, self.clock
+        unit = float(self.stream.time_base or 0)
+        # AVI stores no presentation times, and FFmpeg's guesses for it follow decoding order.
+        stamped = self.container.format.name != "avi"
+        regular = stamped and codec.name in _SKIPPABLE_CODECS
+        awaited: list[int] = []  # heap of the timestamps sent since skipping began
+        recent: deque[int | None] = deque(maxlen=_TRUSTED_AFTER)
+        streak, newest = 0, 0
+        for packet in self._packets():
+            codec.skip_frame = "DEFAULT"
+            if packet is not None:
+                self.damaged += packet.is_corrupt
+                pts = packet.pts
+                if pts is None or pts in recent or (streak and pts <= newest) or self.damaged:
+                    regular = False
+                elif regular and streak >= _TRUSTED_AFTER and not packet.is_discard:
+                    assert clock.origin is not None
+                    if not wanted(pts * unit - clock.origin):
+                        codec.skip_frame = "NONREF"
+                        heapq.heappush(awaited, pts)
+                recent.append(pts)
+            try:
+                decoded = codec.decode(packet)
+            except av.FFmpegError:
+                self.damaged += 1
+                continue
+            if streak < _TRUSTED_AFTER and len(decoded) != 1:
+                streak = 0
+            for frame in decoded:
+                stamp = frame.pts if stamped else frame.dts
+                if stamp is not None:
+                    reset = stamp < newest
+                    while awaited and (reset or awaited[0] <= stamp):
+                        if (skipped := heapq.heappop(awaited)) != stamp:
+                            yield Shown(clock.tick(skipped * unit), None)
+                    newest = stamp
+                streak += 1
+                regular = regular and not frame.interlaced_frame
+                self.damaged += frame.is_corrupt
+                seconds = clock.tick(None if stamp is None else stamp * unit)
+                _check_limits(seconds, frame.width, frame.height)
+                yield Shown(seconds, frame)
+        for skipped in sorted(awaited):
+            yield Shown(clock.tick(skipped * unit), None)
+
+
+@contextmanager
+def open_video(file: BinaryIO) -> Iterator[Video]:
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+    try:
+        container = av.open(file, "r", container_options=options, metadata_errors="replace", buffer_size=1 << 18)
+    except av.FFmpegError as error:
+        raise BadRecording(
+            f"not a video, a playlist, or cut off before its index was written ({error.strerror})"
+        ) from None
+    with container:
+        try:
+            yield Video(container)
+        except av.FFmpegError as error:
+            raise BadRecording(f"its pictures cannot be read ({error.strerror})") from None

@@ -1,0 +1,101 @@
+"""Small upright pictures at a steady rate, chosen by timestamp."""
+
+import math
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from av.video import VideoFrame
+from av.video.reformatter import VideoReformatter
+
+from segmentation.errors import BadRecording
+from segmentation.timeline import Timeline
+from segmentation.video.decode import open_video
+from segmentation.video.isolation import heartbeat
+
+# Containers round timestamps to the millisecond.
+_SLACK_S = 0.002
+# A sample's partner is the first frame at least this much later: the next one, up to 30 a second.
+PARTNER_LAG_S = 0.03
+
+
+@dataclass(frozen=True)
+class Sampling:
+    fps: float
+    width: int
+    height: int
+    batch: int = 32
+
+
+class Pairs(NamedTuple):
+    """Sampled RGB pictures (n, height, width, 3), and a partner for each, `lag_s` later."""
+
+    pictures: np.ndarray
+    partners: np.ndarray
+    lag_s: np.ndarray
+
+
+class Ending(NamedTuple):
+    """What is known only once the whole video is decoded."""
+
+    timeline: Timeline
+    damaged: int
+
+
+def _upright(scaler: VideoReformatter, frame: VideoFrame, sampling: Sampling) -> np.ndarray:
+    """The whole picture, turned as a player turns it and stretched to the sampling's size."""
+    turns = round(frame.rotation / 90) % 4
+    width, height = (sampling.height, sampling.width) if turns % 2 else (sampling.width, sampling.height)
+    small = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
+    return np.rot90(small.to_ndarray(), turns)
+
+
+def _timeline(times: np.ndarray, sampled: np.ndarray) -> Timeline:
+    """Each sample stands for the frames nearer to it than to its neighbours."""
+    edges = np.concatenate([[0], (sampled[:-1] + sampled[1:] + 1) // 2, [len(times) - 1]])
+    return Timeline(edges, times[edges])
+
+
+def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]:
+    """Batches of the first frame at or after each multiple of 1 / fps, then one `Ending`."""
+    scaler = VideoReformatter()
+    times, sampled = array("d"), array("q")
+    batch: list[tuple[np.ndarray, np.ndarray, float]] = []
+    waiting: tuple[np.ndarray, float] | None = None
+    last_tick = -1
+
+    with open_video(file) as video:
+
+        def wanted(seconds: float) -> bool:
+            gap = video.clock.gap_s
+            reach = gap * (1 + math.ceil(PARTNER_LAG_S / gap))
+            return (seconds + _SLACK_S) % (1 / sampling.fps) < reach
+
+        for seconds, frame in video.frames(wanted):
+            heartbeat()
+            times.append(seconds)
+            if frame is None:
+                continue
+            tick = math.floor((seconds + _SLACK_S) * sampling.fps)
+            if tick == last_tick and not (waiting and seconds - waiting[1] >= PARTNER_LAG_S):
+                continue
+            picture = _upright(scaler, frame, sampling)
+            if waiting:
+                batch.append((waiting[0], picture, seconds - waiting[1]))
+                waiting = None
+            if tick > last_tick:
+                waiting, last_tick = (picture, seconds), tick
+                sampled.append(len(times) - 1)
+            if len(batch) == sampling.batch:
+                yield Pairs(*map(np.array, zip(*batch, strict=True)))
+                batch = []
+        if not sampled:
+            raise BadRecording("no frame could be decoded")
+        if waiting:
+            batch.append((waiting[0], waiting[0], PARTNER_LAG_S))
+        if batch:
+            yield Pairs(*map(np.array, zip(*batch, strict=True)))
+        times.append(times[-1] + video.clock.gap_s)
+        yield Ending(_timeline(np.array(times), np.array(sampled)), video.damaged)
