@@ -1,0 +1,30 @@
+"""Pairing one labelling's names with another's."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from segmentation.segments import Segments, overlay
+
+Pair = tuple[Segments, Segments]
+
+
+def shared_frames(pairs: Iterable[Pair], *, ignore: Collection[str] = ()) -> Counter[tuple[str, str]]:
+    """Frames by (reference label, other label), less those whose reference label is ignored."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for reference, other in pairs:
+        i, j, frames = overlay(reference, other)
+        for a, b, n in zip(reference.labels[i].tolist(), other.labels[j].tolist(), frames.tolist(), strict=True):
+            if a not in ignore:
+                counts[a, b] += n
+    return counts
+
+
+def hungarian(counts: Counter[tuple[str, str]]) -> dict[str, str]:
+    """The one-to-one map from other labels to reference labels under which most frames agree."""
+    references, others = sorted({a for a, _ in counts}), sorted({b for _, b in counts})
+    table = np.array([[counts[a, b] for b in others] for a in references]).reshape(len(references), len(others))
+    rows, columns = linear_sum_assignment(table, maximize=True)
+    return {others[j]: references[i] for i, j in zip(rows, columns, strict=True) if table[i, j]}
