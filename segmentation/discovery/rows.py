@@ -1,0 +1,99 @@
+"""Small operations on (rows, dimensions) arrays, shared by every method."""
+
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from sklearn.cluster import KMeans
+
+Arrays = dict[str, np.ndarray]
+T = TypeVar("T")
+# Fewer clusters than asked for is a valid answer here.
+warnings.filterwarnings("ignore", "Number of distinct clusters", module="sklearn")
+
+
+def pool(rows: np.ndarray, size: int) -> np.ndarray:
+    """The mean of each `size` rows, and of what is left at the end."""
+    whole = len(rows) // size * size
+    pooled = rows[:whole].reshape(-1, size, rows.shape[1]).mean(1)
+    return pooled if whole == len(rows) else np.vstack([pooled, rows[whole:].mean(0)])
+
+
+def unpool(values: np.ndarray, size: int, rows: int) -> np.ndarray:
+    return np.repeat(values, size, axis=0)[:rows]
+
+
+def smooth(rows: np.ndarray, width: float) -> np.ndarray:
+    """A triangular window that spreads as much as a plain mean of `width` rows, in time linear in rows."""
+    box = round(width / np.sqrt(2))
+    if box < 2:
+        return rows
+    once = uniform_filter1d(rows, box, axis=0)
+    return np.asarray(uniform_filter1d(once, box, axis=0, origin=box % 2 - 1))
+
+
+def relative_time(rows: int) -> np.ndarray:
+    return (np.arange(rows) + 0.5) / rows
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9))
+
+
+def kmeans(
+    points: np.ndarray, clusters: int, seed: int, *, weights: np.ndarray | None = None, tries: int = 3
+) -> KMeans:
+    """Fewer clusters where there are fewer distinct points."""
+    return KMeans(min(clusters, len(points)), n_init=tries, random_state=seed).fit(points, sample_weight=weights)
+
+
+class Scaler(NamedTuple):
+    """Standardises the columns that vary and drops the rest, so that neither units nor constants matter."""
+
+    columns: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def fit(cls, recordings: Iterable[np.ndarray]) -> "Scaler":
+        counts, means, variances = [], [], []
+        for rows in recordings:
+            for start in range(0, len(rows), 4096):
+                block = rows[start : start + 4096].astype(np.float64)
+                counts.append(len(block))
+                means.append(block.mean(0))
+                variances.append(block.var(0))
+        mean = np.average(means, axis=0, weights=counts)
+        deviation = np.sqrt(np.average(variances + (means - mean) ** 2, axis=0, weights=counts))
+        columns = np.flatnonzero(deviation > 1e-7 * np.abs(mean))
+        if not len(columns):
+            return cls(np.array([0]), mean[:1].astype(np.float32), np.ones(1, np.float32))
+        return cls(columns, mean[columns].astype(np.float32), deviation[columns].astype(np.float32))
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        scaled = rows.take(self.columns, axis=1).astype(np.float32, copy=False)
+        scaled -= self.mean
+        scaled /= self.deviation
+        return scaled
+
+
+def flatten(prefix: str, parts: NamedTuple) -> Arrays:
+    """A named tuple of arrays and numbers, nested or not, as it is stored."""
+    arrays: Arrays = {}
+    for name, part in parts._asdict().items():
+        arrays |= flatten(f"{prefix}{name}.", part) if hasattr(part, "_asdict") else {prefix + name: np.asarray(part)}
+    return arrays
+
+
+def restore(prefix: str, kind: type[T], arrays: Arrays) -> T:
+    parts = {
+        name: restore(f"{prefix}{name}.", part, arrays)
+        if hasattr(part, "_asdict")
+        else arrays[prefix + name]
+        if part is np.ndarray
+        else part(arrays[prefix + name])
+        for name, part in kind.__annotations__.items()
+    }
+    return kind(**parts)
