@@ -5,6 +5,7 @@ import itertools
 import pickle
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -49,7 +50,7 @@ class _Dinov2(nn.Module):
         import timm
 
         super().__init__()
-        self.vit = timm.create_model("vit_small_patch14_dinov2", dynamic_img_size=True, dynamic_img_pad=True)
+        self.vit: Any = timm.create_model("vit_small_patch14_dinov2", dynamic_img_size=True, dynamic_img_pad=True)
         self.vit.load_state_dict(state)
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -73,7 +74,7 @@ class Appearance:
         except (RuntimeError, pickle.UnpicklingError, safetensors.SafetensorError) as error:
             raise ActionsegError(f"the weights are not a {name}: {' '.join(str(error).split())[:200]}") from None
         self._where, self._dtype = where, dtype or devices.inference_dtype(where)
-        self._trunk = trunk.eval().to(where, self._dtype).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._trunk = trunk.eval().to(where, self._dtype).to(memory_format=torch.channels_last)
         self._mean = torch.tensor(_IMAGENET_MEAN, device=where) * 255
         self._scale = 1 / (torch.tensor(_IMAGENET_STD, device=where) * 255)
         self._batcher = devices.Batcher(self._forward, _GPU_BATCH) if where.type == "cuda" else None

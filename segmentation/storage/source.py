@@ -17,45 +17,8 @@ from segmentation.storage import Entry, Location, Store, formats, layout, open_p
 from segmentation.tables import Row, column_name, read_table
 
 VIDEO_SUFFIXES = frozenset(
-    [
-        "3g2",
-        "3gp",
-        "264",
-        "265",
-        "asf",
-        "avi",
-        "divx",
-        "dv",
-        "f4v",
-        "flv",
-        "h264",
-        "h265",
-        "hevc",
-        "ivf",
-        "m2t",
-        "m2ts",
-        "m2v",
-        "m4v",
-        "mjpeg",
-        "mjpg",
-        "mkv",
-        "mov",
-        "mp4",
-        "mpeg",
-        "mpg",
-        "mts",
-        "mxf",
-        "nut",
-        "ogv",
-        "qt",
-        "rm",
-        "rmvb",
-        "ts",
-        "vob",
-        "webm",
-        "wmv",
-        "y4m",
-    ]
+    "3g2 3gp 264 265 asf avi divx dv f4v flv h264 h265 hevc ivf m2t m2ts m2v m4v mjpeg mjpg mkv mov mp4 mpeg mpg "
+    "mts mxf nut ogv qt rm rmvb ts vob webm wmv y4m".split()
 )
 _FEATURE_SUFFIXES = {"npy", "parquet", "txt", "csv"}
 DEFAULT_ACTIVITY = "default"

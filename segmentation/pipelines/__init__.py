@@ -1,0 +1,1 @@
+"""The stages wired together. The only place that imports Ray."""

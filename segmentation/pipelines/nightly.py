@@ -1,0 +1,32 @@
+"""`nightly`: every archive that a TOML file lists."""
+
+import traceback
+
+from segmentation.errors import ActionsegError, UsageError
+from segmentation.pipelines.discover import discover
+from segmentation.pipelines.job import Summary
+from segmentation.pipelines.progress import warn
+from segmentation.settings import read_toml, snake_keys
+from segmentation.storage import Location
+
+
+def nightly(config: Location) -> list[Summary]:
+    """Run `discover` on each [[archive]] table of CONFIG. One that fails does not stop the others."""
+    shared = snake_keys(read_toml(config))
+    archives = shared.pop("archive", None)
+    if not isinstance(archives, list) or not archives or not all(isinstance(a, dict) for a in archives):
+        raise UsageError(f"{config} lists no [[archive]]")
+    summaries = []
+    for number, archive in enumerate(archives, 1):
+        options = shared | snake_keys(archive)
+        source, out = options.pop("source", None), options.pop("out", None)
+        try:
+            if not (isinstance(source, str) and isinstance(out, str)):
+                raise UsageError("an archive needs a source and an out")
+            summaries.append(discover(source, out, **options))
+        except Exception as error:
+            if not isinstance(error, ActionsegError):
+                traceback.print_exc()
+            warn(f"error: archive {number} ({source}): {error}")
+            summaries.append(Summary("failed", str(out), error=str(error)))
+    return summaries

@@ -1,0 +1,67 @@
+"""Joining a cluster, or starting a local Ray that talks to nothing but itself."""
+
+import logging
+import os
+import site
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from segmentation.errors import ActionsegError
+
+_LOCAL = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    # Binds to loopback. Otherwise Ray finds its address by opening a socket to a public resolver.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+
+
+def _join(address: str) -> None:
+    import ray
+
+    # A submitted job brings its code with it; any other driver sends the package.
+    package = str(Path(__file__).parents[1])
+    submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+    try:
+        ray.init(address, runtime_env=None if submitted else {"py_modules": [package]}, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise ActionsegError(f"cannot join the Ray cluster at {address}: {' '.join(str(error).split())}") from None
+
+
+def _start_local(private_home: str) -> None:
+    # A head asks the cloud metadata addresses where it runs unless its home holds this file. The token
+    # that it makes lands there too. Workers get the real home back, for the user's credentials.
+    (Path(private_home) / "ray_bootstrap_config.yaml").write_text("{}")
+    real_home = {"env_vars": {"HOME": str(Path.home())}}
+    user_base = {"PYTHONUSERBASE": site.getuserbase()}
+    with patch.dict(os.environ, _LOCAL | user_base | {"HOME": private_home}):
+        import ray
+        from ray._private import ray_constants
+
+        with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):  # where Ray was imported before
+            ray.init("local", include_dashboard=False, runtime_env=real_home, logging_level=logging.ERROR)
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """Leaves running a Ray that the caller started."""
+    if ray_is_running():
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="actionseg-") as private_home:
+        address = os.environ.get("RAY_ADDRESS", "local") or "local"
+        _start_local(private_home) if address == "local" else _join(address)
+        import ray
+
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+def ray_is_running() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
