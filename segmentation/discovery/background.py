@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from segmentation.discovery.chain import Chain
-from segmentation.discovery.corpus import SCATTER_WIDTH, Corpus
+from segmentation.discovery.corpus import Corpus
+from segmentation.discovery.projection import Embedded, Sample
 from segmentation.discovery.rows import smooth
 from segmentation.segments import run_edges
 
@@ -18,10 +20,10 @@ _UNRELATED = 6.0
 _SHORTEST_STEPS = 0.6
 
 
-def distances(chain: Chain, rows: np.ndarray, pace: float) -> np.ndarray:
-    """Each row's squared Mahalanobis distance to the nearest step, once smoothed."""
-    smoothed = smooth(rows, SCATTER_WIDTH * pace)
-    return np.asarray(((smoothed @ chain.precision) * smoothed).sum(1) - 2 * chain.likeness(smoothed).max(1))
+def _distances(means: np.ndarray, looks: np.ndarray, labels: np.ndarray, pace: float) -> np.ndarray:
+    """Each row's squared distance to the nearest step, once smoothed and rid of its recording's offset."""
+    smoothed = smooth(looks, _SHORTEST_STEPS / 2 * pace)
+    return np.asarray(cdist(smoothed - np.median(smoothed - means[labels], axis=0), means, "sqeuclidean").min(1))
 
 
 def _lasting(flags: np.ndarray, pace: float) -> np.ndarray:
@@ -34,12 +36,12 @@ class Background(NamedTuple):
 
     clusters: np.ndarray
     still: float
+    means: np.ndarray
     far: float
 
-    def rows(self, labels: np.ndarray, activity: np.ndarray, distance: np.ndarray, pace: float) -> np.ndarray:
-        return np.asarray(
-            np.isin(labels, self.clusters) | _lasting(activity < self.still, pace) | _lasting(distance > self.far, pace)
-        )
+    def rows(self, embedded: Embedded, labels: np.ndarray, pace: float) -> np.ndarray:
+        unrelated = _lasting(_distances(self.means, embedded.looks, labels, pace) > self.far, pace)
+        return np.asarray(np.isin(labels, self.clusters) | _lasting(embedded.activity < self.still, pace) | unrelated)
 
 
 def _idle(chain: Chain, labels: np.ndarray, activity: np.ndarray) -> tuple[list[int], float]:
@@ -68,14 +70,17 @@ def _filler(corpus: Corpus, labels: np.ndarray) -> list[int]:
     return [int(strength.argmax())] if strength.max() >= 1 else []
 
 
-def find_background(
-    corpus: Corpus, chain: Chain, labels: np.ndarray, activity: np.ndarray, most: int | None
-) -> Background:
+def find_background(sample: Sample, chain: Chain, labels: np.ndarray, most: int | None) -> Background:
     """`most` counts background as a label, so unrelated stretches may have to take the smallest step's place."""
-    clusters, still = _idle(chain, labels, activity)
+    corpus, looks = sample.corpus, sample.looks
+    clusters, still = _idle(chain, labels, sample.activity)
     clusters = clusters or _filler(corpus, labels)
-    distance = corpus.each(lambda rows: distances(chain, rows, corpus.pace), corpus.rows)
-    far = _UNRELATED * max(float(np.median(distance[~np.isin(labels, clusters)])), corpus.rows.shape[1] / 8)
+    member = labels == np.arange(len(chain.means))[:, None]
+    means = member @ looks / np.maximum(member.sum(1), 1)[:, None]
+    distance = np.concatenate([_distances(means, looks[one], labels[one], corpus.pace) for one in corpus.passes])
+    # The floor matters on clean data, where a rare variant of a step would otherwise count as far.
+    usual = np.median(distance[~np.isin(labels, clusters)])
+    far = max(_UNRELATED * float(usual), float(looks.var(0).sum()) / 2, 1e-6)
     unrelated = corpus.each(lambda flags: _lasting(flags, corpus.pace), distance > far)
     used, sizes = np.unique(labels, return_counts=True)
     clusters += [step for step in used.tolist() if step not in clusters and unrelated[labels == step].mean() > 0.5]
@@ -86,4 +91,4 @@ def find_background(
             clusters = [int(used[sizes.argmin()])]
         else:
             far = np.inf
-    return Background(np.array(clusters, int), still, far)
+    return Background(np.array(clusters, int), still, means, far)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.discovery.background import Background, distances, find_background
+from segmentation.discovery.background import Background, find_background
 from segmentation.discovery.boundaries import sharpen
 from segmentation.discovery.chain import Chain, places
 from segmentation.discovery.count import ASSUMED, COARSE, choose_count
@@ -16,7 +16,7 @@ from segmentation.discovery.refinement import Solution, refine
 from segmentation.discovery.rows import Scaler, relative_time, unpool
 from segmentation.discovery.search import FINAL_ROUNDS, Consensus, search
 from segmentation.discovery.sharing import shares_steps
-from segmentation.discovery.starts import UNSEEN, Starts
+from segmentation.discovery.starts import UNSEEN
 
 NO_STEP = -1
 _JURY = 10
@@ -40,7 +40,7 @@ class StepModel(NamedTuple):
     def label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's step or NO_STEP, and its confidence: the posterior times the share of starts that agree."""
         projection, chain = self.projection, self.chain
-        embedded = projection(rows)
+        embedded, sharp = projection(rows)
         place = places(relative_time(len(embedded.rows)))
         posterior = self._posterior(chain, embedded.rows, place)
         centred = embedded.rows - (embedded.rows - posterior @ chain.means).mean(0)
@@ -51,9 +51,8 @@ class StepModel(NamedTuple):
         votes = np.mean([self._posterior(j, centred, place) @ v for j, v in zip(jurors, self.verdicts, strict=True)], 0)
         confidence = (posterior * votes)[np.arange(len(labels)), labels].clip(0, 1) ** 0.5 * (1 if self.shared else 0.5)
 
-        distance = distances(chain, centred, projection.pace)
-        labels[self.background.rows(labels, embedded.activity, distance, projection.pace)] = NO_STEP
-        return sharpen(labels, projection.size, embedded.sharp), unpool(confidence, projection.size, len(rows))
+        labels[self.background.rows(embedded, labels, projection.pace)] = NO_STEP
+        return sharpen(labels, projection.size, sharp), unpool(confidence, projection.size, len(rows))
 
 
 def _continued(
@@ -112,14 +111,13 @@ def fit(
     """`recordings` may load on demand. `before` has last run's row labels, from 0, for some of them."""
     had = len({label for labels in before.values() for label in np.unique(labels)})
     count, projection, sample = _embed(recordings, lengths, steps, seed, had)
-    corpus = sample.corpus
-    found = search(corpus, Starts(corpus, np.random.default_rng(seed)), count, seed)
+    found = search(sample, count, seed)
     solution = found.solution
     if continued := _continued(projection, sample, before, steps):
         # More steps always fit a little better, so each one that is added must earn its place.
         added = max(len(solution.chain.means) - len(continued.chain.means), 0)
         if solution.fit < continued.fit + _LOYALTY * (1 + added / 2):
             solution = continued
-    background = find_background(corpus, solution.chain, solution.labels, sample.activity, steps)
+    background = find_background(sample, solution.chain, solution.labels, steps)
     shared = shares_steps(sample, len(solution.chain.means), seed)
     return StepModel(projection, solution.chain, background, *_jury(found, solution), shared)

@@ -12,7 +12,7 @@ from segmentation.segments import run_edges
 
 _FOLDS = 6
 # As a share of a step: the scale at which a step's rows are judged to scatter about its mean.
-SCATTER_WIDTH = 0.3
+_SCATTER_WIDTH = 0.3
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Corpus:
         return np.concatenate([function(values[one]) for one in self.passes])
 
     def smooth(self, values: np.ndarray, share: float | None = None) -> np.ndarray:
-        return self.each(lambda rows: smooth(rows, (share or SCATTER_WIDTH) * self.pace), values)
+        return self.each(lambda rows: smooth(rows, (share or _SCATTER_WIDTH) * self.pace), values)
 
     def runs(self, labels: np.ndarray) -> np.ndarray:
         """The edges of the runs of equal labels, none of which crosses into another pass."""

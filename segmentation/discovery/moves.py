@@ -4,10 +4,12 @@ import numpy as np
 from scipy.linalg import eigh
 
 from segmentation.discovery.corpus import Corpus
+from segmentation.discovery.projection import Sample
 from segmentation.discovery.refinement import Solution, refine
 
-# A boundary is no boundary if the rows differ across it by this share of what is usual at one.
-_FAINT = 0.08
+# A boundary is none if looks differ across it, squared, by this share of what they do at a clear one, and
+# the amount of motion is within this factor.
+_FAINT, _SAME_ACTIVITY, _OFTEN = 0.17, 1.5, 0.3
 # Two labels are phases of one motion if this share of their runs alternate, faster than this many steps a turn.
 _ALTERNATING, _TURN_STEPS = 0.4, 1.5
 _ROUNDS = 3
@@ -29,28 +31,35 @@ def _alternating(corpus: Corpus, labels: np.ndarray) -> np.ndarray:
     return np.asarray((counts + counts.T) / np.maximum(visits[:, None] + visits, 1))
 
 
-def _faint(corpus: Corpus, solution: Solution) -> tuple[int, int] | None:
-    labels = solution.labels
+def _faint(sample: Sample, labels: np.ndarray) -> tuple[int, int] | None:
+    """The two labels, often neighbours, between which least changes, if that is next to nothing."""
+    corpus = sample.corpus
     edges = corpus.runs(labels)
-    step, lengths = labels[edges[:-1]], np.diff(edges)
-    at = np.flatnonzero(np.diff(corpus.owner[edges[:-1]]) == 0)
+    step, at = labels[edges[:-1]], np.flatnonzero(np.diff(corpus.owner[edges[:-1]]) == 0)
     if len(at) < 2:
         return None
-    jumps = np.diff(np.add.reduceat(corpus.rows, edges[:-1]) / lengths[:, None], axis=0)[at]
-    pairs = np.sort(np.column_stack([step[at], step[at + 1]]), axis=1)
-    usual = np.median(np.einsum("ij,ij->i", jumps @ solution.chain.precision, jumps))
-    gaps = solution.chain.means[pairs[:, 0]] - solution.chain.means[pairs[:, 1]]
-    apart = np.einsum("ij,ij->i", gaps @ solution.chain.precision, gaps)
-    first, second = pairs[apart.argmin()]
-    return (first, second) if apart.min() < _FAINT * usual else None
+    jumps = (np.diff(np.add.reduceat(sample.looks, edges[:-1]) / np.diff(edges)[:, None], axis=0)[at] ** 2).sum(1)
+    pairs, which, counts = np.unique(
+        np.sort(np.column_stack([step[at], step[at + 1]]), axis=1), axis=0, return_inverse=True, return_counts=True
+    )
+    visits = np.bincount(step)
+    levels = {label: np.median(sample.activity[labels == label]) for label in np.unique(labels)}
+    candidates = [
+        (np.median(jumps[which == index]), first, second)
+        for index, (first, second) in enumerate(pairs.tolist())
+        if counts[index] >= _OFTEN * min(visits[first], visits[second])
+        and max(levels[first], levels[second]) <= _SAME_ACTIVITY * min(levels[first], levels[second])
+    ]
+    least, first, second = min(candidates, default=(np.inf, 0, 0))
+    return (first, second) if least < _FAINT * np.percentile(jumps, 75) else None
 
 
-def _one_step(corpus: Corpus, solution: Solution) -> tuple[int, int] | None:
-    shares = _alternating(corpus, solution.labels) * (len(solution.chain.means) > 3)
+def _one_step(sample: Sample, solution: Solution) -> tuple[int, int] | None:
+    shares = _alternating(sample.corpus, solution.labels) * (len(solution.chain.means) > 3)
     if shares.max() >= _ALTERNATING:
         first, second = np.unravel_index(shares.argmax(), shares.shape)
         return int(first), int(second)
-    return _faint(corpus, solution)
+    return _faint(sample, solution.labels)
 
 
 def _halves(corpus: Corpus, labels: np.ndarray, steps: int) -> list[np.ndarray]:
@@ -69,10 +78,11 @@ def _halves(corpus: Corpus, labels: np.ndarray, steps: int) -> list[np.ndarray]:
     return [rows for *_, rows in sorted(options)]
 
 
-def repair(corpus: Corpus, solution: Solution, steps: int) -> Solution:
+def repair(sample: Sample, solution: Solution, steps: int) -> Solution:
     """Returns at most `steps` steps: a label that a join frees is used again only for a split that fits better."""
-    for _ in range(steps // 2):
-        if not (pair := _one_step(corpus, solution)):
+    corpus = sample.corpus
+    for _ in range(steps * 2 // 3):
+        if not (pair := _one_step(sample, solution)):
             break
         used, labels = np.unique(np.where(solution.labels == pair[1], pair[0], solution.labels), return_inverse=True)
         solution = refine(corpus, labels, len(used), _ROUNDS)
@@ -82,7 +92,7 @@ def repair(corpus: Corpus, solution: Solution, steps: int) -> Solution:
             refine(corpus, np.where(moved, len(used), labels), len(used) + 1, _ROUNDS)
             for moved in _halves(corpus, labels, len(used))[:_SPLITS_TRIED]
         )
-        sound = (s for s in splits if s.fit > solution.fit + _SPLIT_GAIN and not _one_step(corpus, s))
+        sound = (s for s in splits if s.fit > solution.fit + _SPLIT_GAIN and not _one_step(sample, s))
         if not (better := next((s for s in sound if len(np.unique(s.labels)) > len(used)), None)):
             break
         solution = better

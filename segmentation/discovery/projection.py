@@ -52,11 +52,11 @@ def _components(slow: np.ndarray) -> np.ndarray:
 
 
 class Embedded(NamedTuple):
-    """`rows` and `activity` are pooled. `sharp` is at the full rate, for placing boundaries."""
+    """Pooled `rows`; their `looks`, which leave out the rates of change; and the mean rate, `activity`."""
 
     rows: np.ndarray
+    looks: np.ndarray
     activity: np.ndarray
-    sharp: np.ndarray
 
 
 class Projection(NamedTuple):
@@ -80,10 +80,16 @@ class Projection(NamedTuple):
         """Halfway to unit length: how strongly a step shows varies more than its direction does."""
         return np.asarray(centred / self.typical_norm / (self._norms(centred) / self.typical_norm + 0.1) ** _NORM_POWER)
 
-    def __call__(self, rows: np.ndarray) -> Embedded:
+    def _looks(self, described: np.ndarray) -> np.ndarray:
+        width = len(self.scaler.columns)
+        return _centred((described[:, :width] - self.mean[:width]) @ self.basis[:width], self.pace, self.whole)
+
+    def __call__(self, rows: np.ndarray) -> tuple[Embedded, np.ndarray]:
+        """Also gives the looks at the full rate, for placing boundaries."""
         scaled = _scaled(rows, self.scaler)
         described, activity = _describe(scaled, self.size, self.pace)
-        return Embedded(self._evened(self._centred(described)), activity, scaled @ self.basis[: scaled.shape[1]])
+        embedded = Embedded(self._evened(self._centred(described)), self._looks(described), activity)
+        return embedded, scaled @ self.basis[: scaled.shape[1]]
 
 
 class Sample(NamedTuple):
@@ -93,6 +99,7 @@ class Sample(NamedTuple):
     """
 
     corpus: Corpus
+    looks: np.ndarray
     activity: np.ndarray
     origins: list[tuple[int, int]]
     persistence: float
@@ -135,8 +142,8 @@ def fit_projection(
     everything = np.concatenate(kept)
     mean, width = everything.mean(0), len(scaler.columns)
     persistence = _persistence([rows[:, :width] for rows in kept])
-    deviation = np.sqrt(np.einsum("ij,ij->j", everything := everything - mean, everything) / len(everything))
-    weight = np.concatenate([np.full(width, 1 / _SQUASH), _CHANGE_WEIGHT / np.maximum(deviation[width:], 1e-3)])
+    deviation = everything[:, width:].std(0)
+    weight = np.concatenate([np.full(width, 1 / _SQUASH), _CHANGE_WEIGHT / np.maximum(deviation, 1e-3)])
     weight, stride = weight.astype(np.float32), max(len(everything) // _COVARIANCE_ROWS, 1)
     del everything
     slow = [smooth(_centred(rows - mean, pace, whole), _SLOW_WIDTH * pace)[::stride] for rows in kept]
@@ -147,6 +154,6 @@ def fit_projection(
     typical_norm = np.concatenate([projection._norms(rows) for rows in centred]).mean()
     projection = projection._replace(typical_norm=max(float(typical_norm), 1e-6))
     rows = np.concatenate([projection._evened(rows) for rows in centred])
-    return projection, Sample(
-        Corpus(rows, np.cumsum([0, *lengths]), pace, whole), np.concatenate(activities), origins, persistence
-    )
+    corpus = Corpus(rows, np.cumsum([0, *lengths]), pace, whole)
+    looks = np.concatenate([projection._looks(rows) for rows in kept])
+    return projection, Sample(corpus, looks, np.concatenate(activities), origins, persistence)

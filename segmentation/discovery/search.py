@@ -7,6 +7,7 @@ import numpy as np
 from segmentation.discovery.corpus import Corpus
 from segmentation.discovery.moves import repair
 from segmentation.discovery.pieces import Cutter
+from segmentation.discovery.projection import Sample
 from segmentation.discovery.refinement import Solution, refine
 from segmentation.discovery.rows import kmeans
 from segmentation.discovery.starts import Starts
@@ -38,7 +39,9 @@ def _merit(corpus: Corpus, solution: Solution) -> float:
     return solution.fit - corpus.whole * min(_RETURN_COST * returns * corpus.pace / len(labels), _MOST_RETURN_COST)
 
 
-def search(corpus: Corpus, starts: Starts, steps: int, seed: int) -> Consensus:
+def search(sample: Sample, steps: int, seed: int) -> Consensus:
+    corpus = sample.corpus
+    starts = Starts(corpus, np.random.default_rng(seed))
     count = min(max(_ROWS_IN_ALL_STARTS // len(corpus.rows), _FEWEST_STARTS), _MOST_STARTS)
     members = [refine(corpus, labels, steps, _START_ROUNDS) for labels in starts(steps, count)]
     merits = np.array([_merit(corpus, member) for member in members])
@@ -50,4 +53,4 @@ def search(corpus: Corpus, starts: Starts, steps: int, seed: int) -> Consensus:
     solution = refine(corpus, np.repeat(agreed, pieces.lengths), steps, FINAL_ROUNDS)
     if solution.fit < (best := max(members, key=lambda member: member.fit)).fit - _CLEAR_GAP:
         solution = refine(corpus, best.labels, steps, FINAL_ROUNDS)
-    return Consensus(repair(corpus, solution, steps), members, weights)
+    return Consensus(repair(sample, solution, steps), members, weights)

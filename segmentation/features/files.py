@@ -18,6 +18,7 @@ from segmentation.tables import to_text
 Layout = Literal["frames-by-dims", "dims-by-frames"]
 # Columns that count frames and describe none; pandas writes the last.
 _BOOKKEEPING = re.compile(r"frame|index|time(stamp)?(_s)?|seconds|__index_level_\d+__", re.IGNORECASE)
+_HEADER = re.compile(r"\s*(?!nan|inf)[\"']?[a-z_]", re.IGNORECASE)
 
 
 def _parquet(data: bytes) -> np.ndarray:
@@ -36,9 +37,13 @@ def _text(data: bytes) -> np.ndarray:
     if ";" in text or ("\t" in text.strip() and "." not in text):  # a spreadsheet's decimal commas
         text = text.replace(",", ".")
     lines = [line for line in text.replace(";", " ").replace(",", " ").splitlines() if line.strip()]
+    header = lines.pop(0).split() if lines and _HEADER.match(lines[0]) else []
     if not lines:
-        raise BadRecording("the file is empty")
-    return np.loadtxt(lines, ndmin=2)
+        raise BadRecording("the file holds no numbers")
+    array = np.loadtxt(lines, ndmin=2)
+    unnamed = array.shape[1] - len(header)  # pandas writes its index under no name
+    counting = [unnamed + i for i, name in enumerate(header) if _BOOKKEEPING.fullmatch(name.strip("\"'"))]
+    return np.delete(array, counting + [0] * (bool(header) and unnamed == 1), axis=1)
 
 
 def read_feature_file(file: BinaryIO, name: str) -> np.ndarray:

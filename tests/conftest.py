@@ -1,0 +1,42 @@
+import os
+import uuid
+
+import pytest
+
+from segmentation.video.synthetic import render_archive
+from tests import servers
+
+servers.keep_local()
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with servers.s3_server() as (endpoint, client):
+        os.environ["AWS_ENDPOINT_URL"] = endpoint
+        yield client
+
+
+@pytest.fixture
+def prefix(s3):
+    return f"s3://{servers.BUCKET}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["local", "s3"])
+def place(request, tmp_path):
+    return str(tmp_path) if request.param == "local" else request.getfixturevalue("prefix")
+
+
+@pytest.fixture
+def proxy(s3, monkeypatch):
+    with servers.faulty_proxy(s3.meta.endpoint_url) as running:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", running.endpoint)
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
+        yield running
+
+
+@pytest.fixture(scope="session")
+def rendered(tmp_path_factory):
+    """Four short videos of one procedure in `videos/`, and `labels.csv`."""
+    folder = tmp_path_factory.mktemp("rendered")
+    render_archive(folder, videos=4)
+    return folder

@@ -1,0 +1,227 @@
+"""Real servers on loopback: S3, a proxy that breaks it, and a Ray cluster. The benchmarks use them too."""
+
+import http.client
+import http.server
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import boto3
+import psutil
+from botocore.config import Config
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+BUCKET = "archive"
+QUIET = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "not-a-real-secret",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_GRAFANA_HOST": "DISABLED",
+    "RAY_PROMETHEUS_HOST": "http://127.0.0.1:9",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+def keep_local():
+    for name in ("RAY_ADDRESS", "AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
+        os.environ.pop(name, None)
+    os.environ.update(QUIET)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
+
+
+def start(command, env=None, **options):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(list(map(str, command)), env=env, start_new_session=True, **quiet | options)
+
+
+def kill(process):
+    """The process and all that it started."""
+    with suppress(psutil.Error):
+        for member in [parent := psutil.Process(process.pid), *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                member.kill()
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@contextmanager
+def s3_server():
+    """SeaweedFS where `weed` is on the PATH, and otherwise moto. Gives the endpoint and a client."""
+    port = free_port()
+    with tempfile.TemporaryDirectory() as data:
+        command = [BIN / "moto_server", "-H", "127.0.0.1", "-p", port]
+        if shutil.which("weed"):
+            services = ("master", "volume", "filer", "s3")
+            ports = {f"{s}.port{kind}": free_port() for s in services for kind in ("", ".grpc")} | {"s3.port": port}
+            command = (
+                f"""weed server -dir={data} -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
+                -master.peers=none -s3 -s3.port.iceberg=0 -master.volumeSizeLimitMB=1024 -volume.max=200
+                -volume.preStopSeconds=0""".split()
+                + [f"-{name}={number}" for name, number in ports.items()]
+            )
+        server, endpoint = start(command, cwd=data), f"http://127.0.0.1:{port}"
+        client = boto3.client("s3", endpoint_url=endpoint, config=Config(retries={"total_max_attempts": 1}))
+
+        def ready():
+            with suppress(Exception):
+                client.create_bucket(Bucket=BUCKET)
+            with suppress(Exception):
+                return client.put_object(Bucket=BUCKET, Key="ready", Body=b"x")
+
+        try:
+            wait_for(ready)
+            yield endpoint, client
+        finally:
+            kill(server)
+
+
+class _Relay(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    errors = {"503": (503, "SlowDown"), "deny": (403, "AccessDenied"), "glacier": (403, "InvalidObjectState")}  # noqa: RUF012
+
+    def relay(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests["LIST" if "list-type" in self.path else self.command] += 1
+        fault = self.server.fault(self.command, self.path)
+        if fault == "drop":
+            self.close_connection = True
+            return
+        if fault in self.errors:
+            status, code = self.errors[fault]
+            data = f"<Error><Code>{code}</Code><Message>planted</Message></Error>".encode()
+            headers = {"Content-Length": len(data)}
+        else:
+            upstream = http.client.HTTPConnection(self.server.target)
+            upstream.request(self.command, self.path, body, {k: v for k, v in self.headers.items() if k != "Expect"})
+            reply = upstream.getresponse()
+            status, data = reply.status, self.server.rewrite(self.path, reply.read())
+            headers = {k: v for k, v in reply.getheaders() if k.lower() not in ("transfer-encoding", "connection")}
+            if self.command != "HEAD":
+                headers["Content-Length"] = len(data)
+            upstream.close()
+        if fault == "lose reply":
+            self.close_connection = True
+            return
+        self.send_response_only(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.close_connection = fault == "cut"
+        if self.command != "HEAD":
+            self.wfile.write(data[: len(data) // 2] if fault == "cut" else data)
+
+    do_GET = do_PUT = do_HEAD = do_POST = do_DELETE = relay
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def faulty_proxy(endpoint):
+    """Counts requests. Set `fault(method, path)` to break them, and `rewrite(path, body)` to edit replies."""
+    proxy = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Relay)
+    proxy.target, proxy.requests = endpoint.removeprefix("http://"), Counter()
+    proxy.fault, proxy.rewrite = lambda method, path: None, lambda path, body: body
+    proxy.handle_error = lambda *_: None
+    proxy.endpoint = f"http://127.0.0.1:{proxy.server_port}"
+    threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
+    try:
+        yield proxy
+    finally:
+        proxy.shutdown()
+        proxy.server_close()
+
+
+def private_home(folder):
+    """The environment of a Ray head that asks no metadata service, and of its clients."""
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+    caches = {"HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))}
+    access = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    return os.environ | caches | access | {"HOME": str(folder), "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+
+
+class Cluster:
+    """A head with one CPU, to which nodes can be added."""
+
+    def __init__(self, folder):
+        port, dashboard = free_port(), free_port()
+        self.address, self.dashboard = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}"
+        self.env, self.nodes = private_home(folder), []
+        quick = '{"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}'
+        self._node("--head", f"--port={port}", f"--dashboard-port={dashboard}", f"--temp-dir={folder}/ray",
+                   f"--ray-client-server-port={free_port()}", f"--system-config={quick}")  # fmt: skip
+        self.env |= {"RAY_ADDRESS": self.address}
+        wait_for(lambda: self.ray("job", "list", "--address", self.dashboard).returncode == 0)
+
+    def _node(self, *options):
+        command = [BIN / "ray", "start", "--block", "--num-cpus=1", "--object-store-memory=300000000",
+                   "--node-ip-address=127.0.0.1", f"--dashboard-agent-listen-port={free_port()}",
+                   "--min-worker-port=0", "--max-worker-port=0", *options]  # fmt: skip
+        self.nodes.append(
+            node := start(command, self.env | {"PYTHONUNBUFFERED": "1"}, stdout=subprocess.PIPE, text=True)
+        )
+        assert any("Ray runtime started" in line for line in node.stdout)
+        return node
+
+    def add_node(self, gpus=1):
+        return self._node(f"--address={self.address}", f"--num-gpus={gpus}")
+
+    def ray(self, *arguments, **options):
+        return subprocess.run([BIN / "ray", *arguments], env=self.env, capture_output=True, text=True, **options)
+
+    def submit(self, *entrypoint):
+        return self.ray("job", "submit", "--address", self.dashboard, "--working-dir", ".", "--", *entrypoint, cwd=ROOT)
+
+    def busy_actors(self):
+        found = []
+        for node in self.nodes:
+            with suppress(psutil.Error):
+                for child in psutil.Process(node.pid).children(recursive=True):
+                    with suppress(psutil.Error):
+                        found += [child] * "".join(child.cmdline()).startswith("ray::Worker.run")
+        return found
+
+
+@contextmanager
+def ray_cluster():
+    """A CPU head and a second node with a logical GPU. They inherit the environment's S3 endpoint."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        cluster = Cluster.__new__(Cluster)
+        try:
+            cluster.__init__(folder)
+            cluster.add_node()
+            yield cluster
+        finally:
+            for node in reversed(cluster.nodes):
+                kill(node)
