@@ -130,3 +130,7 @@ class EvaluateSettings(Settings):
     )
     background: str = Field("background,SIL,-1", description="The labels that count as background.")
     mapping: Place | None = Field(None, description="A file of 'fine coarse' lines that merges classes.")
+
+    @property
+    def background_names(self) -> list[str]:
+        return sorted({"background", *filter(None, map(str.strip, self.background.split(",")))})

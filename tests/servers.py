@@ -2,6 +2,7 @@
 
 import http.client
 import http.server
+import json
 import os
 import secrets
 import shutil
@@ -28,7 +29,6 @@ QUIET = {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_ACCESS_KEY_ID": "test",
     "AWS_SECRET_ACCESS_KEY": "not-a-real-secret",
-    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -38,10 +38,10 @@ QUIET = {
 }
 
 
-def keep_local():
+def keep_local(s3_endpoint="http://127.0.0.1:9"):
     for name in ("RAY_ADDRESS", "AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
         os.environ.pop(name, None)
-    os.environ.update(QUIET)
+    os.environ.update(QUIET, AWS_ENDPOINT_URL=s3_endpoint)
 
 
 def free_port():
@@ -172,30 +172,39 @@ def private_home(folder):
 
 
 class Cluster:
-    """A head with one CPU, to which nodes can be added."""
-
     def __init__(self, folder):
+        self.folder, self.env, self.nodes = Path(folder), private_home(folder), []
+
+    def start_head(self, autoscaling):
         port, dashboard = free_port(), free_port()
         self.address, self.dashboard = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}"
-        self.env, self.nodes = private_home(folder), []
-        quick = '{"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}'
-        self._node("--head", f"--port={port}", f"--dashboard-port={dashboard}", f"--temp-dir={folder}/ray",
-                   f"--ray-client-server-port={free_port()}", f"--system-config={quick}")  # fmt: skip
+        options = [f"--port={port}", f"--dashboard-port={dashboard}", f"--ray-client-server-port={free_port()}"]
+        if autoscaling:  # Ray's own stand-in for a cloud, which starts its nodes on this machine
+            config = self.folder / "autoscaling.json"
+            options += [f"--autoscaling-config={config}"]
+            head = "fffffffffffffffffffffffffffffffffffffffffffffffffff00000"
+            autoscaling["provider"] |= {"launch_multiple": True, "head_node_id": head}
+            config.write_text(json.dumps(autoscaling))
+            self.env |= {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+            self.env |= {"RAY_CLOUD_INSTANCE_ID": head, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head}
+        quick = json.dumps({"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000})
+        options += [f"--temp-dir={self.folder}/ray", f"--system-config={quick}", f"--num-cpus={int(not autoscaling)}"]
+        options += ["--node-ip-address=127.0.0.1", f"--dashboard-agent-listen-port={free_port()}"]
+        options += ["--object-store-memory=300000000", "--min-worker-port=0", "--max-worker-port=0"]
+        self._node(BIN / "ray", "start", "--head", "--block", *options)
         self.env |= {"RAY_ADDRESS": self.address}
         wait_for(lambda: self.ray("job", "list", "--address", self.dashboard).returncode == 0)
 
-    def _node(self, *options):
-        command = [BIN / "ray", "start", "--block", "--num-cpus=1", "--object-store-memory=300000000",
-                   "--node-ip-address=127.0.0.1", f"--dashboard-agent-listen-port={free_port()}",
-                   "--min-worker-port=0", "--max-worker-port=0", *options]  # fmt: skip
-        self.nodes.append(
-            node := start(command, self.env | {"PYTHONUNBUFFERED": "1"}, stdout=subprocess.PIPE, text=True)
-        )
-        assert any("Ray runtime started" in line for line in node.stdout)
+    def _node(self, *command):
+        log = self.folder / f"node-{secrets.token_hex(4)}.log"
+        with log.open("w") as file:
+            self.nodes.append(node := start(command, self.env | {"PYTHONUNBUFFERED": "1"}, stdout=file, stderr=file))
+        wait_for(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
+        assert node.poll() is None, log.read_text()
         return node
 
-    def add_node(self, gpus=1):
-        return self._node(f"--address={self.address}", f"--num-gpus={gpus}")
+    def add_node(self):
+        return self._node(sys.executable, ROOT / "tests/ray_node.py", self.address, self.folder / secrets.token_hex(2))
 
     def ray(self, *arguments, **options):
         return subprocess.run([BIN / "ray", *arguments], env=self.env, capture_output=True, text=True, **options)
@@ -214,13 +223,14 @@ class Cluster:
 
 
 @contextmanager
-def ray_cluster():
-    """A CPU head and a second node with a logical GPU. They inherit the environment's S3 endpoint."""
+def ray_cluster(autoscaling=None):
+    """A head with one CPU and a second node with a logical GPU, or a bare head that autoscales."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        cluster = Cluster.__new__(Cluster)
+        cluster = Cluster(folder)
         try:
-            cluster.__init__(folder)
-            cluster.add_node()
+            cluster.start_head(autoscaling)
+            if not autoscaling:
+                cluster.add_node()
             yield cluster
         finally:
             for node in reversed(cluster.nodes):

@@ -153,8 +153,8 @@ def test_bad_feature_files_are_skipped_with_their_cause(tmp_path):
     for _ in range(2):
         segmentation.discover(tmp_path, tmp_path / "out", steps=4)
         reasons = failures(tmp_path / "out")
-        causes = {"nan": "NaN", "huge": "infinity", "wide": "17 features wide", "flat": "(9,)", "objects": "not a table",
-                  "cut": "not a table"}  # fmt: skip
+        causes = {"nan": "NaN", "huge": "infinity", "wide": "17 features wide", "flat": "(9,)",
+                  "objects": "not a table", "cut": "not a table"}  # fmt: skip
         assert reasons.keys() == {f"{name}.npy" for name in causes}
         assert all(cause in reasons[f"{name}.npy"] for name, cause in causes.items())
         assert frame_labels(tmp_path / "out").keys() == good.keys()

@@ -32,15 +32,20 @@ def _lasting(flags: np.ndarray, pace: float) -> np.ndarray:
 
 
 class Background(NamedTuple):
-    """`clusters` are background outright. So are lasting stretches stiller than `still`, or beyond `far`."""
+    """`clusters` are background outright. So are lasting stretches stiller than `still`, or beyond `far`.
+
+    Where the steps use up all the labels that were asked for, it has none, and nothing is background.
+    """
 
     clusters: np.ndarray
     still: float
     means: np.ndarray
     far: float
+    has_label: bool
 
     def rows(self, embedded: Embedded, labels: np.ndarray, pace: float) -> np.ndarray:
         unrelated = _lasting(_distances(self.means, embedded.looks, labels, pace) > self.far, pace)
+        unrelated &= self.has_label
         return np.asarray(np.isin(labels, self.clusters) | _lasting(embedded.activity < self.still, pace) | unrelated)
 
 
@@ -84,11 +89,10 @@ def find_background(sample: Sample, chain: Chain, labels: np.ndarray, most: int 
     unrelated = corpus.each(lambda flags: _lasting(flags, corpus.pace), distance > far)
     used, sizes = np.unique(labels, return_counts=True)
     clusters += [step for step in used.tolist() if step not in clusters and unrelated[labels == step].mean() > 0.5]
-    if not clusters and most is not None and len(chain.means) >= most:
+    full = most is not None and len(chain.means) >= most
+    if full and not clusters:
         if len(used) < len(chain.means):
             clusters = np.setdiff1d(np.arange(len(chain.means)), used).tolist()
         elif len(used) > 1 and unrelated.sum() > sizes.min():
             clusters = [int(used[sizes.argmin()])]
-        else:
-            far = np.inf
-    return Background(np.array(clusters, int), still, means, far)
+    return Background(np.array(clusters, int), still, means, far, bool(clusters) or not full)

@@ -5,23 +5,27 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics.cluster import contingency_matrix
 
 from segmentation.discovery.background import Background, find_background
 from segmentation.discovery.boundaries import sharpen
 from segmentation.discovery.chain import Chain, places
 from segmentation.discovery.count import ASSUMED, COARSE, choose_count
+from segmentation.discovery.moves import without_slivers
 from segmentation.discovery.pace import cycle_pace
 from segmentation.discovery.projection import Projection, Sample, fit_projection
 from segmentation.discovery.refinement import Solution, refine
 from segmentation.discovery.rows import Scaler, relative_time, unpool
-from segmentation.discovery.search import FINAL_ROUNDS, Consensus, search
+from segmentation.discovery.search import Consensus, search
 from segmentation.discovery.sharing import shares_steps
 from segmentation.discovery.starts import UNSEEN
 
 NO_STEP = -1
 _JURY = 10
 # In nats a step: by how much a fresh answer must beat last run's, refined, to replace it.
-_LOYALTY = 5.0
+_LOYALTY = 8.0
+_SAME_ANSWER, _CONTINUED_ROUNDS = 0.96, 2
 
 
 class StepModel(NamedTuple):
@@ -55,19 +59,26 @@ class StepModel(NamedTuple):
         return sharpen(labels, projection.size, sharp), unpool(confidence, projection.size, len(rows))
 
 
-def _continued(
-    projection: Projection, sample: Sample, before: Mapping[int, np.ndarray], most: int | None
-) -> Solution | None:
-    """Last run's labels, refined on today's sample."""
+def _loyal(
+    fresh: Solution, projection: Projection, sample: Sample, before: Mapping[int, np.ndarray], most: int | None
+) -> Solution:
+    """Today's answer if it keeps last run's steps or is clearly better; otherwise last run's, refined."""
     labels = np.full(len(sample.corpus.rows), UNSEEN)
     for (recording, first), rows in zip(sample.origins, sample.corpus.passes, strict=True):
         if (old := before.get(recording)) is not None:
             middles = (first + np.arange(rows.stop - rows.start)) * projection.size + projection.size // 2
             labels[rows] = old[middles.clip(max=len(old) - 1)]
     if (seen := labels != UNSEEN).mean() < 0.5:
-        return None
+        return fresh
     used, labels[seen] = np.unique(labels[seen], return_inverse=True)
-    return refine(sample.corpus, labels, len(used), FINAL_ROUNDS) if len(used) <= (most or len(used)) else None
+    together = contingency_matrix(labels[seen], fresh.labels[seen])
+    kept = together[linear_sum_assignment(together, maximize=True)].sum() / seen.sum()
+    if kept >= _SAME_ANSWER or len(used) > (most or len(used)):
+        return fresh
+    continued = refine(sample.corpus, labels, len(used), _CONTINUED_ROUNDS)
+    # More steps always fit a little better, so each one that is added must earn its place.
+    added = max(len(fresh.chain.means) - len(used), 0)
+    return fresh if fresh.fit > continued.fit + _LOYALTY * (1 + added) else continued
 
 
 def _jury(found: Consensus, solution: Solution) -> tuple[Chain, np.ndarray]:
@@ -112,12 +123,8 @@ def fit(
     had = len({label for labels in before.values() for label in np.unique(labels)})
     count, projection, sample = _embed(recordings, lengths, steps, seed, had)
     found = search(sample, count, seed)
-    solution = found.solution
-    if continued := _continued(projection, sample, before, steps):
-        # More steps always fit a little better, so each one that is added must earn its place.
-        added = max(len(solution.chain.means) - len(continued.chain.means), 0)
-        if solution.fit < continued.fit + _LOYALTY * (1 + added / 2):
-            solution = continued
+    fresh = found.solution if steps else without_slivers(sample, found.solution)
+    solution = _loyal(fresh, projection, sample, before, steps)
     background = find_background(sample, solution.chain, solution.labels, steps)
     shared = shares_steps(sample, len(solution.chain.means), seed)
     return StepModel(projection, solution.chain, background, *_jury(found, solution), shared)

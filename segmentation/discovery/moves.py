@@ -1,17 +1,25 @@
 """Repairs that refinement cannot make: joining two labels that are one step, and splitting one that is two."""
 
+from itertools import combinations
+
 import numpy as np
 from scipy.linalg import eigh
 
+from segmentation.discovery.boundaries import sharpen
 from segmentation.discovery.corpus import Corpus
 from segmentation.discovery.projection import Sample
 from segmentation.discovery.refinement import Solution, refine
+from segmentation.discovery.starts import UNSEEN
 
 # A boundary is none if looks differ across it, squared, by this share of what they do at a clear one, and
 # the amount of motion is within this factor.
 _FAINT, _SAME_ACTIVITY, _OFTEN = 0.17, 1.5, 0.3
 # Two labels are phases of one motion if this share of their runs alternate, faster than this many steps a turn.
 _ALTERNATING, _TURN_STEPS = 0.4, 1.5
+# Labels that need not be neighbours are twins if their mean looks differ by this share.
+# Less is asked of two that no pass has both of.
+_TWINS, _STAND_INS = 0.015, 0.08
+_SLIVER_ROWS, _SLIVER_SHARE = 2, 0.3
 _ROUNDS = 3
 _SPLITS_TRIED = 2
 _SPLIT_GAIN = 0.5
@@ -32,7 +40,7 @@ def _alternating(corpus: Corpus, labels: np.ndarray) -> np.ndarray:
 
 
 def _faint(sample: Sample, labels: np.ndarray) -> tuple[int, int] | None:
-    """The two labels, often neighbours, between which least changes, if that is next to nothing."""
+    """Two labels that look the same on the whole, or wherever one gives way to the other."""
     corpus = sample.corpus
     edges = corpus.runs(labels)
     step, at = labels[edges[:-1]], np.flatnonzero(np.diff(corpus.owner[edges[:-1]]) == 0)
@@ -44,14 +52,21 @@ def _faint(sample: Sample, labels: np.ndarray) -> tuple[int, int] | None:
     )
     visits = np.bincount(step)
     levels = {label: np.median(sample.activity[labels == label]) for label in np.unique(labels)}
-    candidates = [
-        (np.median(jumps[which == index]), first, second)
-        for index, (first, second) in enumerate(pairs.tolist())
-        if counts[index] >= _OFTEN * min(visits[first], visits[second])
-        and max(levels[first], levels[second]) <= _SAME_ACTIVITY * min(levels[first], levels[second])
-    ]
-    least, first, second = min(candidates, default=(np.inf, 0, 0))
-    return (first, second) if least < _FAINT * np.percentile(jumps, 75) else None
+    looks = sample.looks
+    for _ in range(3):  # a recording that lacks a step has its mean, and so all its looks, shifted
+        means = {label: looks[labels == label].mean(0) for label in levels}
+        looks = looks - corpus.pass_means(looks - np.array([means[label] for label in labels]))[corpus.owner]
+    passes = {label: set(corpus.owner[edges[:-1]][step == label]) for label in levels}
+    gaps = {
+        (a, b): ((means[a] - means[b]) ** 2).sum() / (_TWINS if passes[a] & passes[b] else _STAND_INS)
+        for a, b in combinations(levels, 2)
+    }
+    for index, (a, b) in enumerate(pairs.tolist()):
+        if counts[index] >= _OFTEN * min(visits[a], visits[b]):
+            gaps[a, b] = min(gaps[a, b], np.median(jumps[which == index]) / _FAINT)
+    alike = [(a, b) for a, b in gaps if max(levels[a], levels[b]) <= _SAME_ACTIVITY * min(levels[a], levels[b])]
+    pair = min(alike, key=gaps.__getitem__, default=None)
+    return pair if pair and gaps[pair] < np.percentile(jumps, 75) else None
 
 
 def _one_step(sample: Sample, solution: Solution) -> tuple[int, int] | None:
@@ -78,14 +93,35 @@ def _halves(corpus: Corpus, labels: np.ndarray, steps: int) -> list[np.ndarray]:
     return [rows for *_, rows in sorted(options)]
 
 
-def repair(sample: Sample, solution: Solution, steps: int) -> Solution:
-    """Returns at most `steps` steps: a label that a join frees is used again only for a split that fits better."""
-    corpus = sample.corpus
-    for _ in range(steps * 2 // 3):
+def _joined(sample: Sample, solution: Solution, most: int) -> Solution:
+    for _ in range(most):
         if not (pair := _one_step(sample, solution)):
             break
-        used, labels = np.unique(np.where(solution.labels == pair[1], pair[0], solution.labels), return_inverse=True)
-        solution = refine(corpus, labels, len(used), _ROUNDS)
+        labels = np.where(solution.labels == pair[1], pair[0], solution.labels)
+        used, labels = np.unique(labels, return_inverse=True)
+        solution = refine(sample.corpus, labels, len(used), _ROUNDS)
+    return solution
+
+
+def without_slivers(sample: Sample, solution: Solution) -> Solution:
+    """Drops the labels that only ever mark the moment between two steps."""
+    corpus = sample.corpus
+    for _ in range(_ROUNDS):
+        labels = np.concatenate([sharpen(solution.labels[one], 1, sample.looks[one]) for one in corpus.passes])
+        edges = corpus.runs(labels)
+        step, lengths = labels[edges[:-1]], np.diff(edges)
+        typical = np.array([np.median(lengths[step == label]) for label in np.unique(step)])
+        kept = np.unique(step)[typical > min(_SLIVER_ROWS, _SLIVER_SHARE * np.percentile(typical, 75))]
+        if len(kept) == len(solution.chain.means):
+            break
+        labels = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), UNSEEN)
+        solution = _joined(sample, refine(corpus, labels, len(kept), _ROUNDS), len(kept) // 2)
+    return solution
+
+
+def repair(sample: Sample, solution: Solution, steps: int) -> Solution:
+    """Returns at most `steps` steps: a label that a join frees is used again only for a split that fits better."""
+    corpus, solution = sample.corpus, _joined(sample, solution, steps * 2 // 3)
     while len(used := np.unique(solution.labels)) < steps:
         labels = np.searchsorted(used, solution.labels)
         splits = (

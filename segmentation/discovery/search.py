@@ -14,7 +14,7 @@ from segmentation.discovery.starts import Starts
 
 # A small sample gets more starts: it needs them more, and they cost less.
 _FEWEST_STARTS, _MOST_STARTS, _ROWS_IN_ALL_STARTS = 19, 46, 120_000
-_START_ROUNDS, FINAL_ROUNDS = 3, 5
+_START_ROUNDS, _FINAL_ROUNDS = 3, 5
 # Held-out likelihood ranks close answers badly, so only a gap of many nats a step silences a start.
 _CLEAR_GAP = 9.0
 # In nats a step, if every step came back once; and the most that is charged, as some work does repeat.
@@ -50,7 +50,7 @@ def search(sample: Sample, steps: int, seed: int) -> Consensus:
     votes = np.hstack([np.float32(np.sqrt(w)) * member.posterior for w, member in zip(weights, members, strict=True)])
     pieces = Cutter(corpus.holding(votes))(_VOTE_PIECES_PER_STEP)
     agreed = kmeans(pieces.means, steps, seed, weights=pieces.lengths, tries=20).labels_
-    solution = refine(corpus, np.repeat(agreed, pieces.lengths), steps, FINAL_ROUNDS)
+    solution = refine(corpus, np.repeat(agreed, pieces.lengths), steps, _FINAL_ROUNDS)
     if solution.fit < (best := max(members, key=lambda member: member.fit)).fit - _CLEAR_GAP:
-        solution = refine(corpus, best.labels, steps, FINAL_ROUNDS)
+        solution = refine(corpus, best.labels, steps, _FINAL_ROUNDS)
     return Consensus(repair(sample, solution, steps), members, weights)

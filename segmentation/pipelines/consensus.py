@@ -34,6 +34,11 @@ def apply(job: Job, model: Arrays) -> dict[str, Segments]:
     return job.map("decode", partial(_label, job.engine.share(model)))
 
 
+def recognise(job: Job, model: Arrays) -> dict[str, Segments]:
+    """Like `apply`, but what the model does not know is background even if that takes one label more."""
+    return apply(job, model | {"background.has_label": np.array(True)})
+
+
 def fit(job: Job, before: Mapping[str, Segments]) -> Found:
     sample = job.sample()
     known = {recording.name: before[recording.name] for recording in sample if recording.name in before}

@@ -79,8 +79,13 @@ def _refit(job: Job, notes: Header, old: _Activity | None, same: set[str], next_
     before = {video: old.segments[video] for video in same} if old else {}
     comparable = old and old.notes["features"] == notes["features"]
     if old and comparable and not before:  # every video is new or changed, so the old model speaks for the old labels
-        before = _frozen(job._replace(recordings=job.sample()), old, set()).segments
-    found = _stages(job).fit(job, before if old and comparable and old.notes["method"] == notes["method"] else {})
+        probe = job._replace(recordings=job.sample(), settings=MethodSettings(**old.notes["method"]))
+        before = {v: s.renamed(old.notes["labels"]) for v, s in _stages(probe).recognise(probe, old.model).items()}
+    # Last run's answer is built on until the archive has doubled, so that a small start does not bind it for good.
+    grown = not old or len(job.recordings) >= 2 * old.notes["founded_on"]
+    continuing = old and comparable and same and not grown and old.notes["method"] == notes["method"]
+    notes["founded_on"] = old.notes["founded_on"] if old and continuing else len(job.recordings)
+    found = _stages(job).fit(job, before if continuing else {})
     if old and not comparable:
         lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
         before = {video: steps for video, steps in old.segments.items() if lengths.get(video) == steps.frames[-1]}

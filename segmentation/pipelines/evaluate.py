@@ -16,7 +16,8 @@ from segmentation.storage.results import table_segments
 from segmentation.storage.runs import Out
 
 
-def _pairs(out: Out, settings: EvaluateSettings, background: list[str]) -> list[list[Pair]]:
+def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
+    """Each labelled video's truth and result, by activity."""
     try:
         predicted, activities = table_segments(out.table(layout.SEGMENTS)[0])
     except Missing:
@@ -27,7 +28,7 @@ def _pairs(out: Out, settings: EvaluateSettings, background: list[str]) -> list[
     if unlabelled := len(predicted) - len(annotations):
         warn(f"{unlabelled:,} of the result's {len(predicted):,} videos have no labels, and are left out")
     mapping = read_mapping(settings.mapping) if settings.mapping else {}
-    idle = {name.casefold() for name in background}
+    idle = {name.casefold() for name in settings.background_names}
     seen = {interval.label for annotation in annotations.values() for interval in annotation.intervals}
     if mapping and not seen & mapping.keys():
         raise ActionsegError(f"{settings.mapping} maps none of the labels, such as {min(seen)}")
@@ -48,8 +49,7 @@ def _pairs(out: Out, settings: EvaluateSettings, background: list[str]) -> list[
 def evaluate(out: Location, *, config: Location | None = None, **options: Any) -> dict[str, Any]:
     """Score the result in OUT against true labels, with the score of equal slices beside it."""
     settings = EvaluateSettings.load(config, options)
-    background = sorted({BACKGROUND, *(name.strip() for name in settings.background.split(",") if name.strip())})
-    pairs = _pairs(Out(out), settings, background)
+    pairs = labelled_pairs(Out(out), settings)
     slices = [equal_slices([truth for truth, _ in group]) for group in pairs]
 
     def scores(groups: list[list[Pair]], matching: Any) -> dict[str, dict[str, float]]:
@@ -60,7 +60,7 @@ def evaluate(out: Location, *, config: Location | None = None, **options: Any) -
 
     return {
         "matching": settings.matching,
-        "background": background,
+        "background": settings.background_names,
         "videos": sum(map(len, pairs)),
         "result": scores(pairs, settings.matching),
         "equal_slices": scores(slices, "video" if settings.matching == "video" else "activity"),

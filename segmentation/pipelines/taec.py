@@ -184,6 +184,9 @@ def apply(job: Job, model: Arrays, labels: Mapping[str, np.ndarray] | None = Non
     return {r.name: segments for batch, answers in done for (r, _), segments in zip(batch, answers, strict=True)}
 
 
+recognise = apply
+
+
 def fit(job: Job, before: Mapping[str, Segments]) -> Found:
     """As published, each run starts afresh, so `before` goes unused."""
     variant, engine, seed = Variant.of(job.settings), job.engine, job.settings.seed

@@ -1,0 +1,75 @@
+"""Two harder sets from a labelled set of videos: python -m benchmarks.recut SET DEST
+
+`recut` has each recording as 4 s of each step, shuffled, with three steps repeated. `hour` is one recording
+of 40 cycles, each taken from a random recording, with an idle gap after each.
+"""
+
+import csv
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import av
+import numpy as np
+
+from segmentation.video.synthetic import write_video
+
+FPS, SIZE = 15, (288, 192)
+
+
+def load(folder):
+    """Each recording as a list of (label, pictures)."""
+    rows = defaultdict(list)
+    for row in csv.DictReader((folder / "labels.csv").read_text().splitlines()):
+        rows[row["video"]].append((row["label"], *(round(float(row[edge]) * FPS) for edge in ("start_s", "end_s"))))
+    recordings = {}
+    for video, steps in rows.items():
+        with av.open(str(folder / "videos" / video)) as container:
+            every = round(container.streams.video[0].average_rate / FPS)
+            frames = (frame for index, frame in enumerate(container.decode(video=0)) if index % every == 0)
+            pictures = [frame.reformat(*SIZE, "rgb24").to_ndarray() for frame in frames]
+        recordings[video] = [(label, pictures[start:end]) for label, start, end in steps]
+    return recordings
+
+
+def excerpt(step, seconds, rng):
+    label, pictures = step
+    start = rng.integers(max(len(pictures) - int(seconds * FPS), 0) + 1)
+    return label, pictures[start : start + int(seconds * FPS)]
+
+
+def idle(steps, rng):
+    """The recording's median picture, in which the hands have melted away, under camera noise."""
+    still = np.median([picture for _, pictures in steps for picture in pictures[::60]], axis=0)
+    noisy = [(still + rng.normal(0, 2, still.shape)).clip(0, 255).astype(np.uint8) for _ in range(8)]
+    return "background", [noisy[index] for index in rng.integers(8, size=int(rng.uniform(5, 25) * FPS))]
+
+
+def save(folder, recordings):
+    lines = ["video,label,start_frame,end_frame"]
+    for video, steps in recordings.items():
+        write_video(
+            folder / "videos" / video, (p for _, pictures in steps for p in pictures), fps=FPS, preset="superfast"
+        )
+        edges = np.cumsum([0, *(len(pictures) for _, pictures in steps)])
+        lines += [f"{video},{label},{edges[i]},{edges[i + 1]}" for i, (label, _) in enumerate(steps)]
+    (folder / "labels.csv").write_text("\n".join(lines))
+
+
+def main(source, destination):
+    recordings, rng = load(source), np.random.default_rng(0)
+    recut = {}
+    for video, steps in recordings.items():
+        order = rng.permutation([*range(len(steps)), *rng.integers(len(steps), size=3)])
+        recut[video] = [excerpt(steps[index], 4, rng) for index in order]
+    save(destination / "recut", recut)
+    shift = []
+    for video in rng.choice(list(recordings), 40):
+        shift += [excerpt(step, rng.uniform(5, 8.5), rng) for step in recordings[video]] + [
+            idle(recordings[video], rng)
+        ]
+    save(destination / "hour", {"shift.mp4": shift})
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,136 @@
+"""A real head and a second node with a logical GPU, on a real S3 server."""
+
+import os
+import random
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import segmentation
+from segmentation.storage import open_store
+from tests import servers
+from tests.helpers import COMMAND, ROOT, failures, table, write_archive
+from tests.test_infra import MANIFESTS, STACK
+
+# The long form of the kill test: ACTIONSEG_KILLS=30.
+KILLS = int(os.environ.get("ACTIONSEG_KILLS", 3))
+
+
+@pytest.fixture(scope="module")
+def cluster(s3):
+    with servers.ray_cluster() as running:
+        yield running
+
+
+def upload(folder, prefix):
+    for path in folder.iterdir():
+        open_store(prefix).write(path.name, path.read_bytes())
+
+
+def test_a_submitted_job_gives_the_result_of_a_local_run(cluster, rendered, prefix, tmp_path):
+    upload(rendered / "videos", f"{prefix}/in")
+    open_store(prefix).write("in/bad.mp4", b"not a video")
+    done = cluster.submit("python", "jobs/discover.py", f"{prefix}/in", f"{prefix}/out", "--steps", "5")
+    assert done.returncode == 0 and "features: 5/5" in done.stdout, done.stdout + done.stderr
+    segmentation.discover(rendered / "videos", tmp_path, steps=5)
+    assert table(f"{prefix}/out") == table(tmp_path)
+    assert list(failures(f"{prefix}/out")) == ["bad.mp4"]
+    assert segmentation.runs(f"{prefix}/out")[0]["engine"] == {"name": "ray", "network_jobs": {"gpu": 1}}
+    uploaded = list(cluster.folder.glob("ray/session_latest/runtime_resources/working_dir_files/*/*"))
+    assert not {".venv", ".git", ".tools"} & {path.name for path in uploaded}
+
+
+def test_taec_on_shared_gpus_gives_the_result_of_a_local_run(cluster, prefix):
+    write_archive(f"{prefix}/in", count=40)
+    options = ["--steps", "4", "--method", "taec", "--gpu-fraction", "0.5"]
+    subprocess.run([*COMMAND, "discover", f"{prefix}/in", f"{prefix}/out", *options], env=cluster.env, check=True)
+    segmentation.discover(f"{prefix}/in", f"{prefix}/local", steps=4, method="taec")
+    assert table(f"{prefix}/out") == table(f"{prefix}/local")
+    assert list(segmentation.runs(f"{prefix}/out")[0]["engine"]["network_jobs"]) == ["gpu"]
+
+
+def scheduled_on_aws(dashboard, bucket):
+    """The stack's script, with `docker exec` and `aws` as shell functions."""
+    lines = STACK["NightlyCommand"]["Properties"]["Content"]["mainSteps"][0]["inputs"]["runCommand"]
+    script = "\n".join(line if isinstance(line, str) else line["Fn::Sub"] for line in lines)
+    script = script.replace("${Results}", bucket).replace("${AWS::Region}", "us-east-1")
+    stand_ins = 'docker() { shift 4; "$@"; }; aws() { echo "$@"; }\n'
+    return ["sh", "-c", stand_ins + script.replace("http://127.0.0.1:8265", dashboard)]
+
+
+def scheduled_on_kubernetes(dashboard, bucket):
+    container = MANIFESTS["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]
+    words = container["command"] + container["args"]
+    return [w.replace("http://actionseg-head-svc:8265", dashboard).replace("my-results", bucket) for w in words]
+
+
+@pytest.mark.parametrize("schedule", [scheduled_on_aws, scheduled_on_kubernetes])
+def test_each_schedules_own_command_line(cluster, prefix, schedule):
+    write_archive(f"{prefix}/in")
+    config = f'steps = 4\n[[archive]]\nsource = "{prefix}/in"\nout = "{prefix}/out"\n'
+
+    def night(text):
+        open_store(prefix).write("nightly.toml", text.encode())
+        command = schedule(cluster.dashboard, prefix.removeprefix("s3://"))
+        return subprocess.run(command, env=cluster.env, cwd=ROOT, capture_output=True, text=True)
+
+    done = night(config)
+    assert done.returncode == 0 and '"status": "published"' in done.stdout, done.stdout + done.stderr
+    failed = night(f'{config}[[archive]]\nsource = "{prefix}/mistyped"\nout = "{prefix}/other"\n')
+    assert failed.returncode == 1 and '"status": "unchanged"' in failed.stdout
+    if schedule is scheduled_on_aws:
+        assert "--metric-name Succeeded" in done.stdout and "--metric-name Failed" in failed.stdout
+
+
+def test_a_relative_out_would_vanish_and_is_refused(cluster):
+    done = cluster.submit("python", "jobs/discover.py", "tests", "out")
+    assert done.returncode == 1 and "give a full path" in done.stdout
+
+
+def test_kills_at_random_moments(cluster, rendered, prefix):
+    """Each round adds videos to a published archive, and kills an actor, a node or the driver meanwhile."""
+    source, videos = open_store(f"{prefix}/in"), sorted((rendered / "videos").iterdir())
+    source.write(videos[0].name, videos[0].read_bytes())
+    segmentation.discover(source.root, f"{prefix}/old", steps=5)
+    upload(rendered / "videos", source.root)
+
+    def start(name):
+        old, out = open_store(f"{prefix}/old"), open_store(f"{prefix}/{name}")
+        for entry in old.walk():
+            out.write(entry.key, old.read(entry.key))
+        return out.root, servers.start([*COMMAND, "discover", source.root, out.root, "--steps", 5], cluster.env)
+
+    out, driver = start("clean")
+    servers.wait_for(cluster.busy_actors)
+    began = time.monotonic()
+    assert driver.wait() == 0
+    seconds, old, clean = time.monotonic() - began, table(f"{prefix}/old"), table(out)
+
+    rng, killed, round_ = random.Random(0), [], 0
+    while len(killed) < KILLS:
+        victim, round_ = ("actor", "driver", "node")[len(killed) % 3], round_ + 1
+        out, driver = start(round_)
+        servers.wait_for(cluster.busy_actors)
+        time.sleep(delay := rng.uniform(0, seconds))
+        actors = cluster.busy_actors()
+        if driver.poll() is None and (actors or victim != "actor"):
+            killed.append(victim)
+            with suppress(psutil.NoSuchProcess):
+                if victim == "node":
+                    servers.kill(cluster.nodes.pop())
+                else:
+                    (driver if victim == "driver" else rng.choice(actors)).kill()
+        status = driver.wait(300)
+        print(f"{victim} at {delay:.1f} of {seconds:.1f} s: exit {status}, {len(killed)} killed")
+        if victim == "driver":
+            assert table(out) in (old, clean)
+            segmentation.discover(source.root, out, steps=5)
+        else:
+            assert status == 0
+        assert table(out) == clean and not failures(out)
+        if len(cluster.nodes) < 2:
+            cluster.add_node()
+        servers.wait_for(lambda: not cluster.busy_actors())
