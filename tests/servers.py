@@ -183,7 +183,7 @@ class Cluster:
             config = self.folder / "autoscaling.json"
             options += [f"--autoscaling-config={config}"]
             head = "fffffffffffffffffffffffffffffffffffffffffffffffffff00000"
-            autoscaling["provider"] |= {"launch_multiple": True, "head_node_id": head}
+            autoscaling["provider"] |= {"launch_multiple": True, "head_node_id": head, "gcs_address": self.address}
             config.write_text(json.dumps(autoscaling))
             self.env |= {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
             self.env |= {"RAY_CLOUD_INSTANCE_ID": head, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head}
@@ -193,7 +193,7 @@ class Cluster:
         options += ["--object-store-memory=300000000", "--min-worker-port=0", "--max-worker-port=0"]
         self._node(BIN / "ray", "start", "--head", "--block", *options)
         self.env |= {"RAY_ADDRESS": self.address}
-        wait_for(lambda: self.ray("job", "list", "--address", self.dashboard).returncode == 0)
+        wait_for(lambda: autoscaling or self.ray("job", "list", "--address", self.dashboard).returncode == 0)
 
     def _node(self, *command):
         log = self.folder / f"node-{secrets.token_hex(4)}.log"

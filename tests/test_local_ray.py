@@ -11,6 +11,8 @@ import segmentation
 from tests import servers
 from tests.helpers import COMMAND, table
 
+FAKE_CLOUD = "ray.autoscaler._private.fake_multi_node.node_provider"
+
 
 def test_local_ray_talks_to_nothing_else_and_leaves_the_home_alone(rendered, tmp_path):
     segmentation.discover(rendered / "videos", tmp_path / "inline", steps=5)
@@ -35,8 +37,8 @@ def test_workers_and_a_gpu_are_started_from_zero(rendered, tmp_path):
     config = {
         "cluster_name": "test",
         "max_workers": 2,
-        "provider": {"type": "fake_multinode", "use_node_id_as_ip": True, "disable_node_updaters": True,
-                     "disable_launch_config_check": True},
+        "provider": {"type": "external", "module": f"{FAKE_CLOUD}.FakeMultiNodeProvider",
+                     "use_node_id_as_ip": True, "disable_node_updaters": True, "disable_launch_config_check": True},
         "head_node_type": "ray.head.default",
         "available_node_types": {
             "ray.head.default": node | {"resources": {"CPU": 0}, "max_workers": 0},
@@ -44,9 +46,12 @@ def test_workers_and_a_gpu_are_started_from_zero(rendered, tmp_path):
             "gpu": node | {"resources": {"CPU": 1, "GPU": 1, "object_store_memory": 200_000_000}},
         },
     }  # fmt: skip
+    commands = "initialization setup head_setup worker_setup head_start_ray worker_start_ray".split()
+    config |= {f"{name}_commands": [] for name in commands} | {"cluster_synced_files": [], "file_mounts": {}}
+    config |= {"auth": {}, "docker": {}, "idle_timeout_minutes": 5, "upscaling_speed": 1.0}
     for copy in range(4):
         shutil.copytree(rendered / "videos", tmp_path / "in" / str(copy))
     with servers.ray_cluster(autoscaling=config) as cluster:
         command = [*COMMAND, "discover", tmp_path / "in", tmp_path / "out", "--steps", "5", "--method", "cte"]
-        subprocess.run(command, env=cluster.env, check=True, timeout=240)
+        subprocess.run(command, env=cluster.env, check=True, timeout=120)
     assert segmentation.runs(tmp_path / "out")[0]["engine"]["network_jobs"]["gpu"] > 0

@@ -33,9 +33,12 @@ def read_weights(backbone: str, location: str | None) -> bytes:
     """The user's file, or the pinned revision from the hub's cache, downloaded on first use."""
     if location:
         return read_file(location)
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     spec = BACKBONES[backbone]
+    # Asked first because a download call contacts the hub even when it has nothing to fetch.
+    if isinstance(cached := try_to_load_from_cache(spec.repository, "model.safetensors", revision=spec.revision), str):
+        return Path(cached).read_bytes()
     try:
         return Path(hf_hub_download(spec.repository, "model.safetensors", revision=spec.revision)).read_bytes()
     except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the disk's

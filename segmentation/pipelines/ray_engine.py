@@ -115,8 +115,7 @@ class RayEngine(Engine):
 
     def __init__(self, progress: Progress, gpu_fraction: float) -> None:
         super().__init__(progress)
-        # What the autoscaler could add. Ray Data reads the same call; no public one tells it.
-        self._ceiling = cluster_state.get_max_resources_from_cluster_config() or {}
+        self._ceiling: dict[str, int] = {}
         self._gpus = _GpuPool(gpu_fraction)
         self._gpus_present = self._first_network = 0.0
         self._workers: dict[threading.Thread, Any] = {}
@@ -133,6 +132,8 @@ class RayEngine(Engine):
         try:
             while not self._closed.wait(0.1):
                 now, resources = time.monotonic(), ray.cluster_resources()
+                # What the autoscaler could add, once it has started. No public call tells it.
+                self._ceiling = self._ceiling or cluster_state.get_max_resources_from_cluster_config() or {}
                 self._gpus_present = resources.get("GPU", 0)
                 self._grow_workers(int(resources.get("CPU", 0)))
                 if self._gpus.fraction and any(job.uses_network for job in list(self._open.values())):

@@ -2,12 +2,14 @@
 
 import logging
 import os
+import secrets
 import site
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 from segmentation.errors import ActionsegError
@@ -18,6 +20,8 @@ _LOCAL = {
     # Binds to loopback. Otherwise Ray finds its address by opening a socket to a public resolver.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
+# Standard output is for data, and Ray would print its own news there.
+_SILENT: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 def _join(address: str) -> None:
@@ -27,23 +31,30 @@ def _join(address: str) -> None:
     package = str(Path(__file__).parents[1])
     submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
     try:
-        ray.init(address, runtime_env=None if submitted else {"py_modules": [package]}, logging_level=logging.ERROR)
+        ray.init(address, runtime_env=None if submitted else {"py_modules": [package]}, **_SILENT)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise ActionsegError(f"cannot join the Ray cluster at {address}: {' '.join(str(error).split())}") from None
 
 
+def _forget_token() -> None:
+    from ray._raylet import AuthenticationTokenLoader
+
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
 def _start_local(private_home: str) -> None:
-    # A head asks the cloud metadata addresses where it runs unless its home holds this file. The token
-    # that it makes lands there too. Workers get the real home back, for the user's credentials.
+    # A head asks the cloud metadata addresses where it runs unless its home holds this file.
+    # Workers get the real home back, for the user's credentials. The token is never written down.
     (Path(private_home) / "ray_bootstrap_config.yaml").write_text("{}")
     real_home = {"env_vars": {"HOME": str(Path.home())}}
-    user_base = {"PYTHONUSERBASE": site.getuserbase()}
-    with patch.dict(os.environ, _LOCAL | user_base | {"HOME": private_home}):
+    private = {"HOME": private_home, "PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with patch.dict(os.environ, _LOCAL | private):
         import ray
         from ray._private import ray_constants
 
+        _forget_token()
         with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):  # where Ray was imported before
-            ray.init("local", include_dashboard=False, runtime_env=real_home, logging_level=logging.ERROR)
+            ray.init("local", include_dashboard=False, runtime_env=real_home, **_SILENT)
 
 
 @contextmanager
@@ -61,6 +72,7 @@ def connected() -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+            _forget_token()
 
 
 def ray_is_running() -> bool:
