@@ -100,9 +100,8 @@ def long(work):
                     if offset * original.time_base >= 60 * minutes:
                         break
         cost = actionseg("discover", path, work / f"out-{minutes}")
-        print(
-            f"{minutes} minutes: {cost}; {segmentation.runs(work / f'out-{minutes}')[0]['activities']['default']['used']}"
-        )
+        notes = segmentation.runs(work / f"out-{minutes}")[0]["activities"]["default"]
+        print(f"{minutes} minutes: {cost}; {notes['used']}")
 
 
 if __name__ == "__main__":

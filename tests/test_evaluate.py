@@ -133,6 +133,9 @@ def test_lines_gaps_and_a_mapping(result, tmp_path, capsys):
     gaps = write_table(tmp_path / "gaps.csv", [row for row in rows if row[1] != "SIL"])
     assert segmentation.evaluate(out, labels=gaps) == clean
 
+    typed = [(video, "B,\xa0 C" if label == "b, c" and "r03" in video else label, a, b) for video, label, a, b in rows]
+    assert segmentation.evaluate(out, labels=write_table(tmp_path / "typed.csv", typed)) == clean
+
     (folder := tmp_path / "lines").mkdir()
     for video, labels in truth.items():
         (folder / video[4:-4]).write_text("\n".join([*labels, "d", "d"]))

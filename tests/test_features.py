@@ -17,6 +17,7 @@ from segmentation import ActionsegError
 from segmentation.devices import Batcher
 from segmentation.features.appearance import Appearance
 from segmentation.features.weights import read_weights
+from segmentation.storage.local import LocalStore
 from segmentation.video import synthetic
 from tests.helpers import DATA, failures, frame_labels, needs_data, recording, table, write_archive
 
@@ -94,6 +95,20 @@ def test_extract_writes_files_that_discover_reads(rendered, tmp_path):
     assert table(tmp_path / "out")[-1]["end_s"] == pytest.approx(frames / 15, abs=0.5)
     with pytest.raises(ActionsegError, match="holds the result of extract"):
         segmentation.discover(source, tmp_path / "features")
+
+
+def test_an_interrupted_extract_leaves_no_mixed_features(rendered, tmp_path, monkeypatch):
+    video, written = rendered / "videos/unit-01.mp4", tmp_path / "out/unit-01.mp4.npy"
+    segmentation.extract(video, tmp_path / "out")
+    before = written.read_bytes()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(LocalStore, "delete", lambda *_: 1 / 0)
+        segmentation.extract(video, tmp_path / "out", feature_fps=1)
+    with pytest.raises(ActionsegError, match="has not finished"):
+        segmentation.discover(tmp_path / "out", tmp_path / "steps")
+    assert written.read_bytes() != before
+    segmentation.extract(video, tmp_path / "out")
+    assert written.read_bytes() == before
 
 
 def as_parquet(path, columns):

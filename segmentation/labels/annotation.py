@@ -1,6 +1,7 @@
 """One video's labels as a file gives them, and as segments on that video's frames."""
 
 import itertools
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -74,7 +75,7 @@ class Annotation:
 
 def _spellings(name: str) -> list[str]:
     """From the fullest to the barest: without each extension in turn, and without each folder in turn."""
-    path, spellings = PurePosixPath(name.replace("\\", "/")), []
+    path, spellings = PurePosixPath(unicodedata.normalize("NFKC", name).replace("\\", "/")), []
     while True:
         spellings += ["/".join(path.parts[first:]) for first in range(len(path.parts))]
         if path.suffix[1:].lower() not in _SUFFIXES:

@@ -1,5 +1,6 @@
 """LABELS: one file, or a folder of them."""
 
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import PurePosixPath
@@ -43,6 +44,11 @@ def read_labels(location: Location) -> list[Annotation]:
         files = list(threads.map(lambda key: _read(folder, key), keys)) if paths else [_read(*open_parent(location))]
     if not (annotations := [annotation for file in files for annotation in file]):
         raise ActionsegError(f"found no labels at {folder.root}")
+    spellings: dict[str, str] = {}  # letter case and spacing do not make another class
+    for annotation in annotations:
+        for index, interval in enumerate(annotation.intervals):
+            label = " ".join(unicodedata.normalize("NFC", interval.label).split())
+            annotation.intervals[index] = interval._replace(label=spellings.setdefault(label.casefold(), label))
     return annotations
 
 

@@ -1,6 +1,7 @@
 """CSV and TSV labels: a row for each segment."""
 
 import re
+import unicodedata
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Interval
@@ -56,7 +57,7 @@ def read_segments_table(data: bytes, file: str) -> list[Annotation]:
             raise ActionsegError(f"{file}, row {number}: no {empty}")
         edges = []
         for name in (columns["start"], columns["end"]):
-            if (value := (_frame if in_frames else _seconds)(row[name])) is None:
+            if (value := (_frame if in_frames else _seconds)(unicodedata.normalize("NFKC", row[name]))) is None:
                 kind = "a frame number" if in_frames else "seconds, mm:ss or hh:mm:ss"
                 raise ActionsegError(f"{file}, row {number}: {name} is {row[name]!r}, not {kind}")
             edges.append(value / 1000 if name.endswith("_ms") else value)

@@ -181,7 +181,7 @@ class InlineEngine(Engine):
 def open_engine(settings: ExtractSettings, progress: Progress, *, recordings: int, size: int) -> Iterator[Engine]:
     """The engine for a job over this many recordings, with `size` bytes of them still to be read."""
     large = size > _RAY_FROM_BYTES or recordings > _RAY_FROM_RECORDINGS
-    on_cluster = os.environ.get("RAY_ADDRESS") or ray_is_running()
+    on_cluster = bool(os.environ.get("RAY_ADDRESS")) or ray_is_running()
     with ExitStack() as stack:
         engine: Engine
         if settings.engine == "ray" or (settings.engine == "auto" and (large or on_cluster)):
@@ -189,7 +189,7 @@ def open_engine(settings: ExtractSettings, progress: Progress, *, recordings: in
                 stack.enter_context(connected())
             from segmentation.pipelines.ray_engine import RayEngine
 
-            engine = RayEngine(progress, settings.gpu_fraction)
+            engine = RayEngine(progress, settings.gpu_fraction, may_grow=on_cluster)
         else:
             engine = InlineEngine(progress)
         stack.callback(engine.close)

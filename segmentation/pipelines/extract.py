@@ -11,9 +11,9 @@ from segmentation.pipelines.engine import Engine, batched
 from segmentation.pipelines.gather import Archive, Features
 from segmentation.pipelines.job import Summary, Work, run_job
 from segmentation.settings import ExtractSettings
-from segmentation.storage import Location, formats, layout
+from segmentation.storage import Location, Store, formats, layout
 from segmentation.storage.results import Result
-from segmentation.storage.runs import Out
+from segmentation.storage.runs import Out, new_run_id
 
 
 def _file_name(video: str) -> str:
@@ -42,21 +42,31 @@ def _prepare(out: Out, archive: Archive) -> None:
             raise ActionsegError(f"{out.store.uri(taken)} was not written by actionseg; choose another OUT")
 
 
-def _make(stale: list[str], archive: Archive, engine: Engine, result: Result, last: Result | None) -> None:
+def _mark(out: Store, **notes: Any) -> None:
+    out.write(layout.MARKER, formats.dump_json({"command": "extract"} | notes))
+
+
+def _make(interrupted: bool, archive: Archive, engine: Engine, result: Result, last: Result | None) -> None:
+    """The files cannot all change at once, so the marker says while they do, and a later run then redoes all."""
     written = {item.video: item.key for item in last.items if not item.reason} if last else {}
-    present = {entry.key for entry in archive.out.walk()}
-    usable = [item for item in result.items if not item.reason]
-    todo = [archive.features(i) for i in usable if written.get(i.video) != i.key or _file_name(i.video) not in present]
+    present = set() if interrupted else {entry.key for entry in archive.out.walk()}
+    usable = {item.video: item for item in result.items if not item.reason}
+    todo = [
+        archive.features(item)
+        for video, item in usable.items()
+        if written.get(video) != item.key or _file_name(video) not in present
+    ]
+    _mark(archive.out, unfinished=result.record["run"])
     for _ in engine.map("write", _write, batched(todo, [f.rows for f in todo], weight=20_000, most=32)):
         pass
-    archive.out.write(layout.MARKER, formats.dump_json({"command": "extract", "feature_fps": archive.fps}))
-    stale[:] = map(_file_name, written.keys() - {item.video for item in usable})
+    archive.out.delete(map(_file_name, written.keys() - usable.keys()))
+    _mark(archive.out, feature_fps=archive.fps, written_by=result.record["run"])
 
 
 def extract(source: Location, out: Location, *, config: Location | None = None, **options: Any) -> Summary:
     """Write each video's features to OUT/<video>.npy, as frames by dimensions."""
-    stale: list[str] = []
-    work = Work("extract", "npy", partial(_make, stale), _prepare)
-    summary = run_job(source, out, ExtractSettings.load(config, options), work)
-    Out(out).store.delete(stale)
-    return summary
+    settings, place = ExtractSettings.load(config, options), Out(out, "extract")
+    head, marker = place.head(), place.marker or {}
+    interrupted = bool(head and marker.get("written_by") != head.run)
+    work = Work("extract", new_run_id() if interrupted else "npy", partial(_make, interrupted), _prepare)
+    return run_job(source, out, settings, work)

@@ -19,7 +19,7 @@ from segmentation.pipelines.gather import Archive
 from segmentation.pipelines.progress import Progress, warn
 from segmentation.settings import ExtractSettings
 from segmentation.storage import Location, formats, layout
-from segmentation.storage.cache import digest
+from segmentation.storage.cache import CacheMiss, digest
 from segmentation.storage.formats import Header
 from segmentation.storage.local import LocalStore
 from segmentation.storage.results import Item, Result
@@ -188,7 +188,7 @@ def _until_settled(source: Location, out: Out, settings: ExtractSettings, work: 
         except (Overtaken, Missing) as error:
             if (winner := out.head()) and winner != head and winner.run > run:
                 raise Overtaken(f"a newer run has published to {out.store.root}; this one is dropped") from None
-            if not tries_left or (winner == head and out.store.uri("cache/") not in str(error)):
+            if not tries_left or (winner == head and not isinstance(error, CacheMiss)):
                 raise
             progress.say(f"starting over: {error}")
     raise AssertionError
@@ -227,7 +227,7 @@ def run_job(source: Location, location: Location, settings: ExtractSettings, wor
         with Progress(settings.quiet) as progress:
             summary = _until_settled(source, out, settings, work, progress)
     except Exception as error:
-        if not isinstance(error, formats.NewerFormat):
+        if not isinstance(error, formats.NewerFormat | Overtaken):
             _leave(out, Summary("failed", out.store.root, error=str(error), seconds=time.monotonic() - began))
         raise
     summary.warnings += tidy(out, str(summary.run))

@@ -10,13 +10,11 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from queue import Empty
 from typing import Any, TypeVar
 
 import ray
-from ray._private.state import state as cluster_state
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from segmentation.errors import ActionsegError, WorkerLost
@@ -24,8 +22,8 @@ from segmentation.pipelines.engine import Engine, Job, gpu_runner
 from segmentation.pipelines.progress import Progress
 
 T = TypeVar("T")
-# The autoscaler is asked for one GPU for each of this many busy workers; docs/sizing.md derives it.
-WORKERS_PER_GPU = 64
+# The autoscaler is asked for one GPU for each of this many busy workers; docs/sizing.md says why.
+_WORKERS_PER_GPU = 64
 _IDLE_S = 60.0
 _GPU_WAIT_S = 60.0
 _NO_WORKER_S = 1800.0
@@ -72,18 +70,21 @@ class _GpuPool:
         self.fraction = fraction
         self._starting: dict[Any, Any] = {}
         self._users: Counter[Any] = Counter()
+        self._ask_again = 0.0
         self._lock = threading.Lock()
 
     def resize(self, wanted: int) -> None:
         with self._lock:
-            for _ in range(wanted - len(self._starting) - len(self._users)):
+            for _ in range((wanted - len(self._starting) - len(self._users)) * (time.monotonic() > self._ask_again)):
                 actor = _Actor.options(num_cpus=0, num_gpus=self.fraction, max_concurrency=64).remote()
                 self._starting[actor.ready.remote()] = actor
             for reference in ray.wait(list(self._starting), num_returns=len(self._starting), timeout=0)[0]:
                 actor = self._starting.pop(reference)
-                with suppress(RayError):
+                try:
                     ray.get(reference)
                     self._users[actor] = 0
+                except RayError:
+                    self._ask_again = time.monotonic() + _GPU_WAIT_S
             if not wanted:
                 for actor in [*self._starting.values(), *self._users]:
                     ray.kill(actor)
@@ -113,9 +114,9 @@ class _GpuPool:
 class RayEngine(Engine):
     name = "ray"
 
-    def __init__(self, progress: Progress, gpu_fraction: float) -> None:
+    def __init__(self, progress: Progress, gpu_fraction: float, *, may_grow: bool) -> None:
         super().__init__(progress)
-        self._ceiling: dict[str, int] = {}
+        self._may_grow = may_grow
         self._gpus = _GpuPool(gpu_fraction)
         self._gpus_present = self._first_network = 0.0
         self._workers: dict[threading.Thread, Any] = {}
@@ -132,8 +133,6 @@ class RayEngine(Engine):
         try:
             while not self._closed.wait(0.1):
                 now, resources = time.monotonic(), ray.cluster_resources()
-                # What the autoscaler could add, once it has started. No public call tells it.
-                self._ceiling = self._ceiling or cluster_state.get_max_resources_from_cluster_config() or {}
                 self._gpus_present = resources.get("GPU", 0)
                 self._grow_workers(int(resources.get("CPU", 0)))
                 if self._gpus.fraction and any(job.uses_network for job in list(self._open.values())):
@@ -150,7 +149,7 @@ class RayEngine(Engine):
 
     def _grow_workers(self, cpus: int) -> None:
         """Actors beyond the cluster's size stay pending, which is what makes the autoscaler add nodes."""
-        room = max(min(self._ceiling.get("CPU", 0), 2 * cpus + 1), cpus, 1)
+        room = 2 * cpus + 1 if self._may_grow else cpus
         for _ in range(min(len(self._open), room) - len(self._workers)):
             actor = _Actor.options(num_cpus=1).remote()
             thread = threading.Thread(target=self._serve, args=[actor], daemon=True)
@@ -158,9 +157,9 @@ class RayEngine(Engine):
             thread.start()
 
     def _gpus_wanted(self) -> int:
-        needed = math.ceil(len(self._serving) / WORKERS_PER_GPU)
-        gpus = max(self._gpus_present, min(self._ceiling.get("GPU", 0), max(needed, 1)))
-        return max(min(int(gpus) * int(1 / self._gpus.fraction), len(self._workers)), min(int(gpus), 1))
+        """Ray does not say whether a cluster can add GPUs, so they are asked for, and may never come."""
+        asked = max(math.ceil(len(self._serving) / _WORKERS_PER_GPU), 1) if self._may_grow else 0
+        return min(max(int(self._gpus_present), asked) * int(1 / self._gpus.fraction), max(len(self._workers), 1))
 
     def _serve(self, actor: Any) -> None:
         thread = threading.current_thread()

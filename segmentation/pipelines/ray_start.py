@@ -37,7 +37,7 @@ def _join(address: str) -> None:
 
 
 def _forget_token() -> None:
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     AuthenticationTokenLoader.instance().reset_cache()
 

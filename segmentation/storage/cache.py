@@ -11,6 +11,10 @@ from segmentation.storage import Store, formats, layout
 from segmentation.timeline import Timeline
 
 
+class CacheMiss(Missing):
+    """An entry that was listed is gone. Starting over makes it again."""
+
+
 class Cached(NamedTuple):
     """A feature file has no timeline of its own, and keeps the orientation that it came in."""
 
@@ -33,12 +37,12 @@ def put(out: Store, key: str, cached: Cached) -> None:
 
 
 def get(out: Store, key: str) -> Cached:
-    """Raises `Missing` for a damaged entry too, having deleted it so that it is made again."""
+    """Raises `CacheMiss` for a damaged entry too, having deleted it so that it is made again."""
     name = layout.cache_file(key)
     try:
         arrays, header = formats.load_arrays(out.read(name), out.uri(name))
-    except formats.Unreadable as error:
+    except (Missing, formats.Unreadable) as error:
         out.delete([name])
-        raise Missing(str(error)) from None
+        raise CacheMiss(str(error)) from None
     timeline = Timeline(arrays["frames"], arrays["seconds"]) if "frames" in arrays else None
     return Cached(arrays["features"], timeline, header["damaged"])

@@ -101,7 +101,10 @@ def _folder(store: Store, by_folder: bool) -> Source:
     if not is_video:
         entries = _feature_files(entries, outs)
         if "" in outs:
-            fps = formats.load_json(store.read(layout.MARKER), store.uri(layout.MARKER)).get("feature_fps")
+            marker = formats.load_json(store.read(layout.MARKER), store.uri(layout.MARKER))
+            if "unfinished" in marker:
+                raise ActionsegError(f"extract has not finished writing {store.root}; run it again")
+            fps = marker.get("feature_fps")
     names = [_printable(entry.key) for entry in entries]
     recordings = [Recording(n, _activity(n, by_folder), store, e) for n, e in zip(names, entries, strict=True)]
     return Source(store.root, recordings, is_video, fps)
