@@ -3,14 +3,17 @@
 import os
 import random
 import subprocess
+import threading
 import time
 from contextlib import suppress
 
+import numpy as np
 import psutil
 import pytest
 
 import segmentation
 from segmentation.storage import open_store
+from segmentation.video.synthetic import write_video
 from tests import servers
 from tests.helpers import COMMAND, ROOT, failures, table, write_archive
 from tests.test_infra import MANIFESTS, STACK
@@ -88,6 +91,49 @@ def test_each_schedules_own_command_line(cluster, prefix, schedule):
 def test_a_relative_out_would_vanish_and_is_refused(cluster):
     done = cluster.submit("python", "jobs/discover.py", "tests", "out")
     assert done.returncode == 1 and "give a full path" in done.stdout
+
+
+def test_faults_reach_the_workers_too(cluster, rendered, prefix, proxy):
+    """A flaky S3, a video that is replaced and one that is deleted; then a hang; then denied access."""
+    source, videos = open_store(f"{prefix}/in"), sorted((rendered / "videos").iterdir())
+    upload(rendered / "videos", source.root)
+    faults = ["503", "drop", "cut"]
+    meddling = {
+        "unit-01.mp4": lambda: source.delete(["unit-01.mp4"]),
+        "unit-02.mp4": lambda: source.write("unit-02.mp4", videos[0].read_bytes()),
+    }
+
+    def flaky(method, path):
+        if method == "GET" and path.endswith("unit-03.mp4") and faults:
+            return faults.pop()
+        return meddling.pop(path.rpartition("/")[2], lambda: None)()
+
+    def hang(method, path):
+        def freeze():
+            for actor in cluster.busy_actors():
+                for decoder in actor.children():
+                    decoder.suspend()
+
+        if path.endswith("new.mp4"):
+            threading.Timer(0.5, freeze).start()
+
+    def night(fault):
+        proxy.fault = fault
+        command = [*COMMAND, "discover", source.root, f"{prefix}/out", "--steps", "5", "--hang-timeout", "3"]
+        env = cluster.env | {"AWS_ENDPOINT_URL": proxy.endpoint}
+        return subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
+
+    assert night(flaky).returncode == 0 and not faults and not meddling
+    segmentation.discover(source.root, f"{prefix}/clean", steps=5)
+    clean = table(f"{prefix}/clean")
+    assert table(f"{prefix}/out") == clean
+
+    write_video(long := cluster.folder / "new.mp4", np.zeros((3000, 48, 64, 3), np.uint8), fps=2)
+    source.write("new.mp4", long.read_bytes())
+    denied = night(lambda method, path: "deny" if path.endswith("new.mp4") else None)
+    assert denied.returncode == 1 and "AccessDenied" in denied.stderr and "Traceback" not in denied.stderr
+    assert night(hang).returncode == 0 and "hung" in failures(f"{prefix}/out")["new.mp4"]
+    assert table(f"{prefix}/out") == clean
 
 
 def test_kills_at_random_moments(cluster, rendered, prefix):

@@ -54,6 +54,8 @@ print(segmentation.discover({str(rendered / "videos")!r}, {str(tmp_path)!r}, ste
 segmentation.evaluate({str(tmp_path)!r}, labels={str(rendered / "labels.csv")!r})
 print({{"ray", "torch", "numba"}} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "unchanged\nset()\n"
+    with pytest.raises(ActionsegError, match="feature options of the stored model"):
+        segmentation.discover(rendered / "videos", tmp_path, frozen=True, feature_fps=1)
     assert segmentation.discover(rendered / "videos", tmp_path, steps=5, feature_fps=1).read == 4
 
 

@@ -41,7 +41,8 @@ def _halves(rows: np.ndarray, scaler: Scaler) -> list[np.ndarray]:
     width = len(scaler.columns)
     # A random projection keeps distances well enough, and the cost is then the same for any width.
     sketch = np.eye(width) if width <= _WIDTH else np.random.default_rng(0).normal(size=(width, _WIDTH))
-    small = np.arcsinh(scaler(rows)) @ sketch.astype(np.float32)
+    blocks = np.array_split(rows, len(rows) // 4096 + 1)
+    small = np.concatenate([np.arcsinh(scaler(block)) @ sketch.astype(np.float32) for block in blocks])
     return np.array_split(small - small.mean(0), 2)
 
 

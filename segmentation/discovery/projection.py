@@ -1,6 +1,6 @@
 """The default method's embedding: slow principal components of how rows look and how much they change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,23 +18,33 @@ _SQUASH = 0.4
 # The share of a recording's own mean that is removed, and with it most of camera and person.
 _CENTRING = 0.85
 _NORM_POWER = 0.55
-_MOST_ROWS = 30_000
+_MOST_ROWS, _MOST_VALUES, _BLOCK_COLUMNS = 30_000, 8_000_000, 128
 _COVARIANCE_ROWS = 4000
 _STEPS_PER_STRETCH = 12
 
 
-def _scaled(rows: np.ndarray, scaler: Scaler) -> np.ndarray:
-    scaled = scaler(rows)
-    scaled *= _SQUASH
-    return np.arcsinh(scaled, out=scaled)
+class _Block(NamedTuple):
+    """Some columns of a recording: at the full rate, pooled, and their local rate of change."""
+
+    columns: slice
+    scaled: np.ndarray
+    pooled: np.ndarray
+    rate: np.ndarray
+    activity: np.ndarray
 
 
-def _describe(scaled: np.ndarray, size: int, pace: float) -> tuple[np.ndarray, np.ndarray]:
-    """Pooled rows beside their local rate of change, which tells periodic steps apart; and its mean."""
-    change = np.abs(np.gradient(scaled, axis=0)) if len(scaled) > 1 else np.zeros_like(scaled)
-    change = pool(change, size)
-    rate = np.sqrt(smooth(change, _CHANGE_WIDTH * pace).clip(min=0))
-    return np.hstack([pool(scaled, size), rate]), change.mean(1)
+def _describe(rows: np.ndarray, scaler: Scaler, size: int, pace: float) -> Iterator[_Block]:
+    """A block of columns at a time, so that a long recording is never held whole in float32.
+
+    The rate of change is what tells periodic steps apart.
+    """
+    width = len(scaler.columns)
+    for start in range(0, width, _BLOCK_COLUMNS):
+        columns = slice(start, min(start + _BLOCK_COLUMNS, width))
+        scaled = np.arcsinh(_SQUASH * Scaler(*(part[columns] for part in scaler))(rows))
+        change = pool(np.abs(np.gradient(scaled, axis=0)) if len(scaled) > 1 else np.zeros_like(scaled), size)
+        rate = np.sqrt(smooth(change, _CHANGE_WIDTH * pace).clip(min=0))
+        yield _Block(columns, scaled, pool(scaled, size), rate, change.sum(1) / width)
 
 
 def _centred(rows: np.ndarray, pace: float, whole: bool) -> np.ndarray:
@@ -86,10 +96,15 @@ class Projection(NamedTuple):
 
     def __call__(self, rows: np.ndarray) -> tuple[Embedded, np.ndarray]:
         """Also gives the looks at the full rate, for placing boundaries."""
-        scaled = _scaled(rows, self.scaler)
-        described, activity = _describe(scaled, self.size, self.pace)
-        embedded = Embedded(self._evened(self._centred(described)), self._looks(described), activity)
-        return embedded, scaled @ self.basis[: scaled.shape[1]]
+        (mean, mean_rate), (basis, rate_basis) = np.split(self.mean, 2), np.split(self.basis, 2)
+        looks = rates = activity = sharp = np.zeros((), np.float32)
+        for block in _describe(rows, self.scaler, self.size, self.pace):
+            looks = looks + (block.pooled - mean[block.columns]) @ basis[block.columns]
+            rates = rates + (block.rate - mean_rate[block.columns]) @ rate_basis[block.columns]
+            activity = activity + block.activity
+            sharp = sharp + block.scaled @ basis[block.columns]
+        both, looks = (_centred(part, self.pace, self.whole) for part in (looks + rates, looks))
+        return Embedded(self._evened(both), looks, activity), sharp
 
 
 class Sample(NamedTuple):
@@ -129,24 +144,29 @@ def fit_projection(
     """`pace` counts the recordings' own rows. Each recording is loaded once, and only pooled rows are kept."""
     size = max(round(pace / _ROWS_PER_STEP), 1)
     pace = max(pace / size, 2.0)
+    width = len(scaler.columns)
+    allowed = max(min(_MOST_ROWS, _MOST_VALUES // width) // len(recordings), 1)
     kept, activities, origins, lengths = [], [], [], []
     for index, rows in enumerate(recordings):
-        described, activity = _describe(_scaled(rows, scaler), size, pace)
-        stretches = _stretches(len(described), pace, whole, max(_MOST_ROWS // len(recordings), 1))
+        stretches = _stretches(-(-len(rows) // size), pace, whole, allowed)
         chosen = np.concatenate(stretches)
-        kept.append(described[chosen])
-        activities.append(activity[chosen])
+        described, activity = np.empty((len(chosen), 2, width), np.float32), np.zeros(len(chosen), np.float32)
+        for block in _describe(rows, scaler, size, pace):
+            described[:, 0, block.columns], described[:, 1, block.columns] = block.pooled[chosen], block.rate[chosen]
+            activity += block.activity[chosen]
+        kept.append(described.reshape(len(chosen), -1))
+        activities.append(activity)
         origins += [(index, int(stretch[0])) for stretch in stretches]
         lengths += [len(stretch) for stretch in stretches]
 
     everything = np.concatenate(kept)
-    mean, width = everything.mean(0), len(scaler.columns)
+    mean = everything.mean(0)
     persistence = _persistence([rows[:, :width] for rows in kept])
     deviation = everything[:, width:].std(0)
     weight = np.concatenate([np.full(width, 1 / _SQUASH), _CHANGE_WEIGHT / np.maximum(deviation, 1e-3)])
     weight, stride = weight.astype(np.float32), max(len(everything) // _COVARIANCE_ROWS, 1)
     del everything
-    slow = [smooth(_centred(rows - mean, pace, whole), _SLOW_WIDTH * pace)[::stride] for rows in kept]
+    slow = [smooth(_centred(rows - mean, pace, whole), _SLOW_WIDTH * pace)[::stride].copy() for rows in kept]
     basis = (weight[:, None] * _components(np.concatenate(slow) * weight)).astype(np.float32)
 
     projection = Projection(scaler, size, pace, whole, mean, basis, 1.0)

@@ -27,6 +27,7 @@ from segmentation.storage.source import DEFAULT_ACTIVITY
 
 _ACTIVITIES_AT_ONCE = 32
 _ONE_CLUSTER = 0.97
+_OTHER_FEATURES = "--frozen needs the feature options of the stored model; `actionseg runs --json` shows them"
 
 
 class _Activity(NamedTuple):
@@ -127,7 +128,7 @@ def _activity(
         if not old:
             raise ActionsegError(f"--frozen needs a stored model, and there is none for the activity {name}")
         if old.notes["features"] != notes["features"]:
-            raise ActionsegError("--frozen needs the features that the stored model was made with; see its run.json")
+            raise ActionsegError(_OTHER_FEATURES)
         return _frozen(job, old, same)
     if old and old.notes["fitted_to"] == notes["fitted_to"]:
         return old._replace(notes=old.notes | {"new": [], "retired": [], "frames_kept": 1.0})
@@ -169,8 +170,11 @@ def _make(settings: DiscoverSettings, archive: Archive, engine: Engine, result: 
 
 
 def _require_model(out: Out, archive: Archive) -> None:
-    if not out.head():
+    """Before any video is decoded in vain."""
+    if not (head := out.head()):
         raise ActionsegError(f"--frozen needs a stored model, and {out.store.root} holds no result")
+    if archive.recipe and archive.description != out.record(head.run)["features"]:
+        raise ActionsegError(_OTHER_FEATURES)
 
 
 def discover(source: Location, out: Location, *, config: Location | None = None, **options: Any) -> Summary:

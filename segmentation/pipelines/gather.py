@@ -12,6 +12,7 @@ from segmentation.features import frames
 from segmentation.features.files import find_layout, read_feature_file
 from segmentation.features.weights import BACKBONES, read_weights, weights_identity
 from segmentation.pipelines.engine import Engine, batched, on_device
+from segmentation.pipelines.progress import warn
 from segmentation.settings import DEFAULT_FPS, ExtractSettings
 from segmentation.storage import Store, cache, layout
 from segmentation.storage.results import Item
@@ -148,8 +149,10 @@ class Archive:
     def extract(self, engine: Engine) -> int:
         """Do what is left, and count the recordings read. One replaced meanwhile is read again."""
         count = sum(not todo.cached for todo in self.todo)
-        stage = partial(_extract, self.out, self._reader(engine) if self.todo else _read_file)
         for _ in range(_ROUNDS):
+            if not self.todo:
+                break
+            stage = partial(_extract, self.out, self._reader(engine))
             batches = batched(self.todo, [_size(todo) for todo in self.todo], weight=1 << 20, most=8)
             self.todo = []
             for batch, items in engine.map("features", stage, batches, uses_network=bool(self.recipe)):
@@ -179,7 +182,12 @@ class Archive:
             return items
         stated = self.settings.feature_layout or ("frames-by-dims" if self.source.fps else None)
         shapes = [(item.rows, item.columns) for item in usable]
-        lie, width = find_layout(shapes, stated, lambda: cache.get(self.out, usable[0].key).features)
+
+        def example() -> np.ndarray:
+            warn("the files' shapes do not tell frames from dimensions, so their values must; see --feature-layout")
+            return cache.get(self.out, usable[0].key).features
+
+        lie, width = find_layout(shapes, stated, example)
         self._transposed = lie == "dims-by-frames"
         self.description = {"width": width}
         return [

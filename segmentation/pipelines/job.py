@@ -28,7 +28,6 @@ from segmentation.storage.source import list_source
 
 _TRIES = 3
 _MOST_LOST = 0.2
-_SKIPS_NAMED = 100
 
 
 @dataclass
@@ -94,7 +93,7 @@ def _checked(items: list[Item], before: list[Item], settings: ExtractSettings) -
     if len(skipped) == len(items):
         example = f"; {skipped[0].video}: {skipped[0].reason}" if skipped else ""
         raise ActionsegError(f"none of the {len(items):,} recordings can be used{example}")
-    for item in skipped[:_SKIPS_NAMED]:
+    for item in skipped:
         warn(f"skipped {item.video}: {item.reason}")
     if skipped and settings.strict:
         raise ActionsegError(f"{len(skipped):,} of {len(items):,} recordings were skipped, and --strict is set")

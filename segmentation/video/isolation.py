@@ -5,6 +5,8 @@ Each thread keeps one child and reuses it. The child also decodes ahead while it
 
 import os
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -18,6 +20,8 @@ from typing import Any, BinaryIO
 from segmentation.errors import BadRecording, StorageError, WorkerLost
 
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
+# Longer than all of S3's own retries.
+_LONGEST_READ_S = 1200
 _children: dict[int, tuple["subprocess.Popen[bytes]", Connection]] = {}
 _parent: Connection | None = None
 _last_beat = 0.0
@@ -90,6 +94,15 @@ def stop_child(thread: int | None) -> None:
         child[0].wait()
 
 
+def _receive(pipe: Connection, seconds: float) -> Any:
+    """Raises BlockingIOError on silence, even in mid-message, which polling first would miss."""
+    with socket.socket(fileno=os.dup(pipe.fileno())) as same:
+        limit = struct.pack("ll", *divmod(max(round(seconds * 1e6), 1), 10**6))
+        same.setblocking(True)
+        same.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, limit)
+    return pipe.recv()
+
+
 def isolated(produce: Callable[[], Iterator[Any]], *, patience_s: float) -> Iterator[Any]:
     """The items of a picklable generator function, run in the child, or here if a debugger is attached."""
     if sys.gettrace():
@@ -100,16 +113,17 @@ def isolated(produce: Callable[[], Iterator[Any]], *, patience_s: float) -> Iter
     try:
         pipe.send(produce)
         while kind not in ("done", "error"):
-            if kind != "reading":
-                began = time.monotonic()
-                if not pipe.poll(max(patience_s - waited, 0)) or waited > patience_s:
-                    raise BadRecording(f"the decoder hung: no frame for {patience_s:g} s")
-                waited += time.monotonic() - began
-            kind, value = pipe.recv()
-            if kind in ("beat", "item"):
-                waited = 0.0
+            reading, began = kind == "reading", time.monotonic()
+            if waited > patience_s and not reading:  # it goes on reading, and decodes nothing
+                raise BlockingIOError
+            kind, value = _receive(pipe, _LONGEST_READ_S if reading else patience_s - waited)
+            waited = 0.0 if kind in ("beat", "item") else waited + (time.monotonic() - began) * (not reading)
             if kind == "item":
                 yield value
+    except BlockingIOError:
+        if kind == "reading":
+            raise WorkerLost(f"storage gave no answer for {_LONGEST_READ_S} s") from None
+        raise BadRecording(f"the decoder hung: no frame for {patience_s:g} s") from None
     except (EOFError, OSError):
         if (code := process.wait()) in _CRASHES:
             raise BadRecording(f"the decoder crashed ({signal.Signals(-code).name})") from None
