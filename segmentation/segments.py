@@ -41,9 +41,6 @@ class Segments:
     def renamed(self, names: dict[str, str]) -> "Segments":
         return self.relabelled(np.array([names.get(label, label) for label in self.labels.tolist()]))
 
-    def per_frame(self) -> np.ndarray:
-        return np.repeat(self.labels, np.diff(self.frames))
-
 
 def overlay(first: Segments, second: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cut at both sets of edges: each piece's segment in `first`, its segment in `second`, and its frames."""

@@ -67,7 +67,7 @@ def _idle(chain: Chain, labels: np.ndarray, activity: np.ndarray) -> tuple[list[
 def _filler(corpus: Corpus, labels: np.ndarray) -> list[int]:
     if len(np.unique(labels)) < 4:
         return []
-    at = np.flatnonzero((labels[1:] != labels[:-1]) & (corpus.owner[1:] == corpus.owner[:-1]))
+    at = corpus.changes(labels)
     between = np.bincount(np.concatenate([labels[at], labels[at + 1]]), minlength=labels.max() + 1) / max(len(at), 1)
     firsts, lasts = labels[corpus.edges[:-1]], labels[corpus.edges[1:] - 1]
     ends = np.bincount(firsts[firsts == lasts], minlength=len(between)) / len(firsts)

@@ -62,6 +62,10 @@ class Corpus:
         """The edges of the runs of equal labels, none of which crosses into another pass."""
         return np.union1d(run_edges(labels), self.edges)
 
+    def changes(self, labels: np.ndarray) -> np.ndarray:
+        """The rows whose next row, in the same pass, has another label."""
+        return np.flatnonzero((labels[1:] != labels[:-1]) & (self.owner[1:] == self.owner[:-1]))
+
     def pass_means(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(np.add.reduceat(values, self.edges[:-1]) / np.diff(self.edges)[:, None].astype(values.dtype))
 

@@ -37,7 +37,7 @@ class _Fold:
         self.belief = self.posterior = (labels[:, None] == np.arange(steps)).astype(np.float32)
         self.seen = labels != UNSEEN
         self.moves = np.zeros((steps, steps))
-        at = np.flatnonzero((labels[1:] != labels[:-1]) & (corpus.owner[1:] == corpus.owner[:-1]))
+        at = corpus.changes(labels)
         np.add.at(self.moves, (labels[at], labels[at + 1]), 1)
 
     def counts(self) -> Counts:

@@ -12,10 +12,10 @@ import numpy as np
 
 from segmentation.errors import ActionsegError
 from segmentation.segments import BACKGROUND, Segments
-from segmentation.storage.source import VIDEO_SUFFIXES
+from segmentation.storage.source import FEATURE_SUFFIXES, VIDEO_SUFFIXES
 from segmentation.timeline import Timeline
 
-_SUFFIXES = VIDEO_SUFFIXES | {"npy", "parquet", "txt", "csv"}
+_SUFFIXES = VIDEO_SUFFIXES | FEATURE_SUFFIXES
 # A label-per-line file may be this much longer or shorter than its video.
 _SLACK_FRAMES, _SLACK_SHARE = 10, 0.02
 

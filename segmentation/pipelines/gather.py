@@ -148,11 +148,11 @@ class Archive:
 
     def extract(self, engine: Engine) -> int:
         """Do what is left, and count the recordings read. One replaced meanwhile is read again."""
+        if not self.todo:
+            return 0
         count = sum(not todo.cached for todo in self.todo)
+        stage = partial(_extract, self.out, self._reader(engine))
         for _ in range(_ROUNDS):
-            if not self.todo:
-                break
-            stage = partial(_extract, self.out, self._reader(engine))
             batches = batched(self.todo, [_size(todo) for todo in self.todo], weight=1 << 20, most=8)
             self.todo = []
             for batch, items in engine.map("features", stage, batches, uses_network=bool(self.recipe)):
@@ -160,6 +160,8 @@ class Archive:
                     self._items[item.video] = item
                     if item.reason == _UNSETTLED:
                         self._look_again(todo)
+            if not self.todo:
+                break
         return count
 
     def _look_again(self, todo: _Todo) -> None:

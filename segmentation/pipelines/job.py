@@ -1,7 +1,6 @@
 """What every job over an archive does around its own work: list, compare, guard, publish, tidy."""
 
 import hashlib
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +16,7 @@ from segmentation.errors import ActionsegError, Missing, StorageError, UsageErro
 from segmentation.pipelines.engine import Engine, open_engine
 from segmentation.pipelines.gather import Archive
 from segmentation.pipelines.progress import Progress, warn
+from segmentation.pipelines.ray_start import is_submitted_job
 from segmentation.settings import ExtractSettings
 from segmentation.storage import Location, formats, layout
 from segmentation.storage.cache import CacheMiss, digest
@@ -211,7 +211,7 @@ def _leave(out: Out, summary: Summary) -> None:
 
 
 def _refuse_passing_folder(out: Out) -> None:
-    unpacked = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and "runtime_resources" in out.store.root
+    unpacked = is_submitted_job() and "runtime_resources" in out.store.root
     if unpacked and isinstance(out.store, LocalStore):
         raise UsageError(
             "a relative OUT lies in Ray's copy of the working directory, which Ray deletes; give a full path"

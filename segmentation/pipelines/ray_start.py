@@ -29,9 +29,8 @@ def _join(address: str) -> None:
 
     # A submitted job brings its code with it; any other driver sends the package.
     package = str(Path(__file__).parents[1])
-    submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
     try:
-        ray.init(address, runtime_env=None if submitted else {"py_modules": [package]}, **_SILENT)
+        ray.init(address, runtime_env=None if is_submitted_job() else {"py_modules": [package]}, **_SILENT)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise ActionsegError(f"cannot join the Ray cluster at {address}: {' '.join(str(error).split())}") from None
 
@@ -73,6 +72,10 @@ def connected() -> Iterator[None]:
         finally:
             ray.shutdown()
             _forget_token()
+
+
+def is_submitted_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 def ray_is_running() -> bool:

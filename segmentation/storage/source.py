@@ -20,7 +20,7 @@ VIDEO_SUFFIXES = frozenset(
     "3g2 3gp 264 265 asf avi divx dv f4v flv h264 h265 hevc ivf m2t m2ts m2v m4v mjpeg mjpg mkv mov mp4 mpeg mpg "
     "mts mxf nut ogv qt rm rmvb ts vob webm wmv y4m".split()
 )
-_FEATURE_SUFFIXES = {"npy", "parquet", "txt", "csv"}
+FEATURE_SUFFIXES = {"npy", "parquet", "txt", "csv"}
 DEFAULT_ACTIVITY = "default"
 _PATH_COLUMNS = ("video", "path", "uri", "file", "filename", "file_name", "video_path")
 _NOTES = re.compile(r"readme|licen[cs]e|notes?|mapping.*|manifest|labels?", re.IGNORECASE)
@@ -61,7 +61,7 @@ def _candidates(entries: Iterable[Entry], where: str) -> tuple[list[Entry], list
         suffix = _suffix(entry.key)
         if entry.key.rpartition("/")[2] == layout.MARKER:
             outs.append(entry.key.removesuffix(layout.MARKER))
-        elif not _HIDDEN.search(entry.key) and (suffix in VIDEO_SUFFIXES or suffix in _FEATURE_SUFFIXES):
+        elif not _HIDDEN.search(entry.key) and (suffix in VIDEO_SUFFIXES or suffix in FEATURE_SUFFIXES):
             found[suffix in VIDEO_SUFFIXES].append(entry)
             _check_count(len(found[True]), where)
     return found[True] or found[False], outs
@@ -153,7 +153,7 @@ def _manifest(store: Store, key: str, by_folder: bool) -> Source:
 
 def _file(location: Location, by_folder: bool) -> Source | None:
     suffix = _suffix(os.fspath(location))
-    if suffix not in VIDEO_SUFFIXES | _FEATURE_SUFFIXES | {"tsv"}:
+    if suffix not in VIDEO_SUFFIXES | FEATURE_SUFFIXES | {"tsv"}:
         return None
     store, key = open_parent(location)
     if not (entry := store.find(key)):
