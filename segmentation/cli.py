@@ -12,7 +12,16 @@ import typer
 import segmentation
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.pipelines.progress import warn
-from segmentation.settings import DiscoverSettings, EvaluateSettings, ExtractSettings, Place, Settings
+from segmentation.settings import (
+    DiscoverSettings,
+    EvaluateSettings,
+    ExportSettings,
+    ExtractSettings,
+    Place,
+    PredictSettings,
+    Settings,
+    TrainSettings,
+)
 
 app = typer.Typer(
     help="Find which step happens when in every video of an archive.",
@@ -43,7 +52,10 @@ def _command(settings: type[Settings]) -> Callable[[Callable[..., None]], None]:
             )
 
         def command(**given: Any) -> None:
-            function(**{name: value for name, value in given.items() if value is not None})
+            given = {name: value for name, value in given.items() if value is not None}
+            # Checked here too, so that a usage error need not wait for the imports.
+            settings.load(given.get("config"), {name: given[name] for name in given.keys() & settings.model_fields})
+            function(**given)
 
         command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         app.command(function.__name__, help=function.__doc__)(command)
@@ -54,21 +66,84 @@ def _command(settings: type[Settings]) -> Callable[[Callable[..., None]], None]:
 @_command(DiscoverSettings)
 def discover(source: Source, out: Out, config: Config = None, **options: Any) -> None:
     """Find the steps that the recordings share. Run again, it redoes only what changed."""
-    DiscoverSettings.load(config, options)  # a usage error need not wait for the imports
     segmentation.discover(source, out, config=config, **options)
 
 
 @_command(ExtractSettings)
 def extract(source: Source, out: Out, config: Config = None, **options: Any) -> None:
     """Write each video's features to OUT/<video>.npy."""
-    ExtractSettings.load(config, options)
     segmentation.extract(source, out, config=config, **options)
+
+
+@_command(TrainSettings)
+def train(
+    source: Source,
+    model: Annotated[str, typer.Argument(help="Where the model goes: a path or s3:// URI.")],
+    config: Config = None,
+    **options: Any,
+) -> None:
+    """Fine-tune a hand-enhanced TSM on labelled videos. Run again, it resumes."""
+    segmentation.train(source, model, config=config, **options)
+
+
+@_command(PredictSettings)
+def predict(source: Source, out: Out, config: Config = None, **options: Any) -> None:
+    """Segment videos with a trained model. Run again, it redoes only what changed."""
+    segmentation.predict(source, out, config=config, **options)
+
+
+@app.command()
+def view(
+    out: Out,
+    port: Annotated[int, typer.Option(help="On loopback; 0 takes a free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+) -> None:
+    """Show the report, where a click plays a segment and steps can be named."""
+    segmentation.view(out, port=port, browser=browser)
+
+
+@app.command()
+def name(
+    out: Out,
+    names: Annotated[
+        list[str] | None, typer.Argument(help='Such as step-03="pour milk". None lists the names.')
+    ] = None,
+    activity: Annotated[str | None, typer.Option(help="Whose steps, where there are several.")] = None,
+) -> None:
+    """Name steps. Steps with one name are merged, and an empty name undoes either."""
+    if bare := next((pair for pair in names or () if "=" not in pair[1:]), None):
+        raise UsageError(f'{bare} is not of the form step-03="pour milk"')
+    wanted = {pair[:at]: pair[at + 1 :] for pair in names or () if (at := pair.index("=", 1))}
+    for step, text in segmentation.name(out, wanted, activity=activity).items():
+        print(f"{step}\t{text}")
+
+
+@_command(ExportSettings)
+def export(
+    out: Out,
+    dest: Annotated[str, typer.Argument(help="A folder, or a .csv or .json file: a path or s3:// URI.")],
+    config: Config = None,
+    **options: Any,
+) -> None:
+    """Write the result in another tool's format."""
+    written = segmentation.export(out, dest, config=config, **options)
+    warn(f"wrote {' and '.join(written)}" if len(written) <= 2 else f"wrote {len(written):,} files in {dest}")
+
+
+@app.command()
+def figures(
+    out: Out,
+    video: Annotated[str, typer.Argument(help="One of the result's videos.")],
+    dest: Annotated[str, typer.Argument(help="A .png, .pdf or .svg file: a path or s3:// URI.")],
+    labels: Annotated[str | None, typer.Option(help="True labels, for a second ribbon.")] = None,
+) -> None:
+    """Draw the TAEC paper's figures for one video: similarities, likelihoods with the decoded path, and ribbons."""
+    segmentation.figures(out, video, dest, labels=labels)
 
 
 @_command(EvaluateSettings)
 def evaluate(out: Out, as_json: AsJson = False, config: Config = None, **options: Any) -> None:
     """Score a result against true labels."""
-    EvaluateSettings.load(config, options)
     scores = segmentation.evaluate(out, config=config, **options)
     if as_json:
         print(json.dumps(scores, indent=2, sort_keys=True))
@@ -103,6 +178,7 @@ def runs(
         kept = min((n["frames_kept"] for n in notes if n["frames_kept"] is not None), default=None)
         labels = f"{sum(len(n['new']) for n in notes)} new, {sum(len(n['retired']) for n in notes)} retired"
         labels += "" if kept is None else f", {kept:.0%} of frames kept"
+        labels = "steps named" if record["computed"] != record["run"] else labels
         print(
             "{run:29}{videos:8}{skipped:9}{added:7}{changed:9}{removed:9} ".format(**record, **record["changes"]),
             f"restored from {record['restored']}" if "restored" in record else labels,

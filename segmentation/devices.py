@@ -1,11 +1,17 @@
 """Where networks run in this process, and in what precision."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
+
+T = TypeVar("T")
+_KEPT_NETWORKS = 4
+_kept: dict[Hashable, Any] = {}
+_loading = threading.Lock()
 
 
 def device() -> torch.device:
@@ -19,6 +25,22 @@ def inference_dtype(where: torch.device) -> torch.dtype:
     if where.type == "cuda":
         return torch.float16
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+def training_dtype(where: torch.device) -> torch.dtype:
+    """For mixed precision. bfloat16 needs no loss scaling, so GPUs that have it use it."""
+    native = where.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else inference_dtype(where)
+
+
+def kept(identity: Hashable, load: Callable[[torch.device], T]) -> T:
+    """A network that this process loads once, on its device, and keeps until several others have followed it."""
+    where = device()
+    with _loading:
+        _kept[identity] = network = _kept.pop(identity) if identity in _kept else load(where)
+        if len(_kept) > _KEPT_NETWORKS:
+            del _kept[next(iter(_kept))]
+    return network
 
 
 class Batcher:

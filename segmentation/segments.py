@@ -1,5 +1,7 @@
 """The labelled stretches of one recording: the type that every part exchanges."""
 
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +9,14 @@ import numpy as np
 from segmentation.timeline import Timeline
 
 BACKGROUND = "background"
+# Of a stretch that nobody has labelled.
+UNKNOWN = ""
+
+
+def tidy_label(label: str) -> str:
+    """On one line, with single spaces and nothing that does not print."""
+    words = unicodedata.normalize("NFC", label).split()
+    return "".join(c for c in " ".join(words) if unicodedata.category(c) not in ("Cc", "Cs", "Cn")).strip()
 
 
 def run_edges(labels: np.ndarray) -> np.ndarray:
@@ -38,7 +48,27 @@ class Segments:
         """The same stretches under other labels; neighbours that now share one are joined."""
         return self.from_rows(labels, Timeline(self.frames, self.seconds), self.confidence)
 
+    @property
+    def edges(self) -> np.ndarray:
+        """In seconds where those are known, and otherwise in frames."""
+        return self.frames if self.seconds is None else self.seconds
+
+    @property
+    def mean_confidence(self) -> float:
+        assert self.confidence is not None
+        return float(self.confidence @ (self.frames[1:] - self.frames[:-1]) / self.frames[-1])
+
+    def at(self, frames: np.ndarray) -> np.ndarray:
+        return np.asarray(self.labels[np.searchsorted(self.frames[1:-1], frames, "right")])
+
+    def timed(self) -> Iterator[tuple[str, float, float]]:
+        """Each segment's label, start and end in seconds."""
+        assert self.seconds is not None
+        return zip(self.labels.tolist(), self.seconds.tolist(), self.seconds[1:].tolist(), strict=False)
+
     def renamed(self, names: dict[str, str]) -> "Segments":
+        if names.keys().isdisjoint(self.labels.tolist()):
+            return self
         return self.relabelled(np.array([names.get(label, label) for label in self.labels.tolist()]))
 
 

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -11,6 +11,7 @@ from segmentation.errors import UsageError
 from segmentation.limits import MAX_STEPS
 
 Place = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, Path) else value)]
+Switch = Annotated[Literal["on", "off"], BeforeValidator(lambda value: {True: "on", False: "off"}.get(value, value))]
 DEFAULT_FPS = 2.0
 
 
@@ -30,13 +31,15 @@ def snake_keys(options: dict[str, Any]) -> dict[str, Any]:
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    command: ClassVar[str] = ""
 
     @classmethod
     def load(cls, config: str | os.PathLike[str] | None, options: dict[str, Any]) -> Self:
-        """Options override the file. One file serves every command, each taking the keys that it knows."""
+        """Options override the file. Each command takes from it the keys that it knows, and then its own table."""
         stored = snake_keys(read_toml(config)) if config else {}
-        others = {name for kind in (DiscoverSettings, EvaluateSettings) for name in kind.model_fields}
-        stored = {key: value for key, value in stored.items() if key in cls.model_fields or key not in others}
+        own = snake_keys(table) if isinstance(table := stored.get(cls.command), dict) else {}
+        others = {name for kind in COMMANDS for name in (kind.command, *kind.model_fields)}
+        stored = {key: value for key, value in stored.items() if key in cls.model_fields or key not in others} | own
         try:
             return cls(**stored | options)
         except ValidationError as error:
@@ -90,7 +93,43 @@ class MethodSettings(Settings):
         return self.model_dump(include=names, exclude_none=True)
 
 
-class ExtractSettings(Settings):
+class RunSettings(Settings):
+    """Of every command that reads an archive."""
+
+    strict: bool = Field(False, description="Publish nothing if any video is skipped.")
+    engine: Literal["auto", "ray", "inline"] = Field("auto", description="On Ray, or in this process.")
+    gpu_fraction: float = Field(1.0, ge=0, le=1, description="Share of a GPU for each Ray actor; 0 asks for none.")
+    hang_timeout: float = Field(120.0, gt=0, description="Seconds without a frame before a video is skipped.")
+    quiet: bool = Field(False, description="No progress; warnings and errors only.")
+    detector: Place | None = Field(None, description="The hand detector's weights, instead of a download.")
+    boxes: Place | None = Field(None, description="A CSV of hand boxes, instead of the detector.")
+
+
+class JobSettings(RunSettings):
+    """Of every command that keeps runs in an OUT."""
+
+    group_by: Literal["folder"] | None = Field(None, description="Each top-level folder is its own procedure.")
+    allow_shrink: bool = Field(False, description="Publish even if over a fifth of the videos are gone.")
+    moved: bool = Field(False, description="The archive in OUT has moved to this SOURCE on purpose.")
+    keep_runs: int = Field(10, ge=1, description="How many runs are kept.")
+
+
+class SegmentingSettings(JobSettings):
+    pictures: bool = Field(True, description="Show frames of the videos in the report. They may show people.")
+
+
+class LabelSettings(Settings):
+    background: str = Field("background,SIL,-1", description="The labels that count as background.")
+    tier: str | None = Field(None, description="The ELAN tier or BORIS subject to read, where there are several.")
+    label_fps: float | None = Field(None, gt=0, description="A Label Studio project's frame rate (24).")
+
+    @property
+    def background_names(self) -> list[str]:
+        return sorted({"background", *filter(None, map(str.strip, self.background.split(",")))})
+
+
+class ExtractSettings(JobSettings):
+    command = "extract"
     feature_fps: float | None = Field(
         None,
         gt=0,
@@ -105,32 +144,70 @@ class ExtractSettings(Settings):
         le=1024,
         description="Width of the 4:3 picture that the backbone sees (128; dinov2: 224).",
     )
+    model: Place | None = Field(None, description="A trained model, whose features replace the backbone's.")
     feature_layout: Literal["frames-by-dims", "dims-by-frames"] | None = Field(
         None, description="How feature files lie, where their shapes cannot tell."
     )
-    group_by: Literal["folder"] | None = Field(None, description="Each top-level folder is its own procedure.")
-    strict: bool = Field(False, description="Publish nothing if any video is skipped.")
-    allow_shrink: bool = Field(False, description="Publish even if over a fifth of the videos are gone.")
-    moved: bool = Field(False, description="The archive in OUT has moved to this SOURCE on purpose.")
-    keep_runs: int = Field(10, ge=1, description="How many runs are kept.")
-    engine: Literal["auto", "ray", "inline"] = Field("auto", description="On Ray, or in this process.")
-    gpu_fraction: float = Field(1.0, ge=0, le=1, description="Share of a GPU for each Ray actor; 0 asks for none.")
-    hang_timeout: float = Field(120.0, gt=0, description="Seconds without a frame before a video is skipped.")
-    quiet: bool = Field(False, description="No progress; warnings and errors only.")
 
 
-class DiscoverSettings(ExtractSettings, MethodSettings):
+class DiscoverSettings(ExtractSettings, SegmentingSettings, LabelSettings, MethodSettings):
+    command = "discover"
+    labels: Place | None = Field(None, description="Labels for a few recordings, whose steps all others then get.")
     frozen: bool = Field(False, description="Apply the stored model to new videos, and leave the old as they are.")
 
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        if self.labels and (self.frozen or self.method != "consensus"):
+            raise ValueError(f"--labels cannot go with {'--frozen' if self.frozen else '--method ' + self.method}")
+        return self
 
-class EvaluateSettings(Settings):
-    labels: Place = Field(description="A CSV of segments, or a folder of label-per-line files.")
+
+class TrainSettings(RunSettings, LabelSettings):
+    command = "train"
+    labels: Place = Field(description="A label file, a folder of them, or the OUT of a run.")
+    preset: Literal["paper", "small"] = Field("small", description="The paper's size needs GPUs; small does not.")
+    hands: Switch = Field("on", description="The two hand streams. Without them it is a plain TSM.")
+    shift: Switch = Field("on", description="The temporal shift. Without it and hands it is a TSN.")
+    surround: Switch = Field("on", description="Whether training clips reach outside their segment.")
+    mstcn: Switch = Field("off", description="Also fit an MS-TCN on the features, for offline prediction.")
+    frames: int | None = Field(None, ge=1, le=32, description="Frames in a clip, T (paper 8, small 5).")
+    stride: int | None = Field(None, ge=1, le=32, description="Their distance at 15 a second, tau (8).")
+    updates: int | None = Field(None, ge=1, description="Optimiser steps. By default they grow with the classes.")
+    batch: int | None = Field(None, ge=1, le=4096, description="Clips in an update, over all workers.")
+    learning_rate: float | None = Field(None, gt=0, lt=1, description="The peak rate for pretrained weights.")
+    validation: float = Field(0.2, ge=0, lt=1, description="Share of the videos to hold out, rounded down.")
+    workers: int | None = Field(None, ge=1, description="Data-parallel workers: by default each GPU, or else CPUs.")
+    device: Literal["auto", "cpu", "gpu"] = Field("auto", description="gpu waits for GPUs that are not up yet.")
+    weights: Place | None = Field(None, description="The backbone's ImageNet weights, instead of a download.")
+    hand_weights: Place | None = Field(None, description="The same for the hand streams' ResNet-18.")
+    seed: int = Field(0, ge=0, lt=2**31, description="Sets the split, the clips and their augmentation.")
+
+
+class PredictSettings(SegmentingSettings):
+    command = "predict"
+    model: Place = Field(description="The folder that train wrote.")
+    cleaning: Switch = Field("on", description="Whether a run too short for its class takes the label before it.")
+    mstcn: Switch = Field("on", description="Use the model's MS-TCN, if it was trained with one.")
+    window_step: int | None = Field(
+        None, ge=1, le=64, description="Frames at 15 a second between windows; 1 runs them all. Set by the model."
+    )
+
+
+class EvaluateSettings(LabelSettings):
+    command = "evaluate"
+    labels: Place = Field(description="A label file, a folder of them, or the OUT of another run.")
     matching: Literal["activity", "video", "none"] = Field(
         "activity", description="Match steps to classes once per activity, once per video, or by name."
     )
-    background: str = Field("background,SIL,-1", description="The labels that count as background.")
     mapping: Place | None = Field(None, description="A file of 'fine coarse' lines that merges classes.")
 
-    @property
-    def background_names(self) -> list[str]:
-        return sorted({"background", *filter(None, map(str.strip, self.background.split(",")))})
+
+class ExportSettings(Settings):
+    command = "export"
+    format: Literal["csv", "frames", "elan", "vtt", "labelstudio", "activitynet"] = Field(
+        description="frames, elan and vtt write a file for each video into the folder DEST; the others one file."
+    )
+    overwrite: bool = Field(False, description="Replace files in DEST that differ. They may hold corrections.")
+
+
+COMMANDS = (ExtractSettings, DiscoverSettings, TrainSettings, PredictSettings, EvaluateSettings, ExportSettings)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from segmentation.discovery.kernels import PHASES, forward_backward
+from segmentation.discovery.rows import relative_time
 
 _PLACES = 16
 # Rows within a step are far from independent. A whole step counts as this many observations.
@@ -15,6 +16,7 @@ _PLACE_WEIGHT = 0.8
 # In nats, for each change of step: the phases of a periodic step are not steps.
 _SWITCH_COST = 3.3
 _SHRINKAGE = 0.2
+_MEAN_PRIOR_STEPS = 0.1
 _MOVE_PRIOR = 2.0
 _LENGTH_PRIOR = 2.5
 
@@ -23,6 +25,11 @@ def places(time: np.ndarray) -> np.ndarray:
     """Soft bins of relative time: (rows, places)."""
     weights = np.exp(-0.5 * (np.subtract.outer(time, np.linspace(0, 1, _PLACES)) * _PLACES) ** 2)
     return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
+
+
+def recentred(rows: np.ndarray, posterior: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Less the offset that the recording's camera and person add to all of its steps."""
+    return np.asarray(rows - (rows - posterior @ means).mean(0))
 
 
 class Counts(NamedTuple):
@@ -34,6 +41,9 @@ class Counts(NamedTuple):
     moves: np.ndarray
     firsts: np.ndarray
     lasts: np.ndarray
+
+    def means(self, pace: float) -> np.ndarray:
+        return np.asarray(self.sums / (self.rows + _MEAN_PRIOR_STEPS * pace)[:, None], np.float32)
 
 
 class Decoded(NamedTuple):
@@ -87,3 +97,9 @@ class Chain(NamedTuple):
         likelihood = np.exp(np.maximum(scores - top, -30))
         posterior, moves, evidence = forward_backward(likelihood, self.transitions, self.first, self.last, self.advance)
         return Decoded(posterior.astype(np.float32), moves, evidence + float(top.sum()))
+
+    def posterior(self, rows: np.ndarray, pace: float) -> tuple[np.ndarray, np.ndarray]:
+        """A whole recording's posterior once it is recentred, and the recentred rows."""
+        place = places(relative_time(len(rows)))
+        centred = recentred(rows, self.decode(self.scores(rows, place, pace)).posterior, self.means)
+        return self.decode(self.scores(centred, place, pace)).posterior, centred

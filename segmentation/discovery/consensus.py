@@ -42,13 +42,11 @@ class StepModel(NamedTuple):
         return chain.decode(chain.scores(rows, place, self.projection.pace)).posterior
 
     def label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's step or NO_STEP, and its confidence: the posterior times the share of starts that agree."""
+        """Each row's step or NO_STEP, and its confidence: the geometric mean of posterior and starts' votes."""
         projection, chain = self.projection, self.chain
         embedded, sharp = projection(rows)
-        place = places(relative_time(len(embedded.rows)))
-        posterior = self._posterior(chain, embedded.rows, place)
-        centred = embedded.rows - (embedded.rows - posterior @ chain.means).mean(0)
-        posterior = self._posterior(chain, centred, place)
+        posterior, centred = chain.posterior(embedded.rows, projection.pace)
+        place = places(relative_time(len(centred)))
         labels = posterior.argmax(1)
 
         jurors = (Chain(*parts) for parts in zip(*self.jury, strict=True))

@@ -24,8 +24,8 @@ class DilatedResidual(nn.Module):
         return x + self.mix(self.dilated(x).relu())
 
 
-def temporal_stage(inputs: int) -> nn.Module:
-    return nn.Sequential(nn.Conv1d(inputs, CHANNELS, 1), *(DilatedResidual(CHANNELS, 2**q) for q in range(LAYERS)))
+def temporal_stage(inputs: int, channels: int = CHANNELS, layers: int = LAYERS) -> nn.Module:
+    return nn.Sequential(nn.Conv1d(inputs, channels, 1), *(DilatedResidual(channels, 2**q) for q in range(layers)))
 
 
 def framewise_stage(inputs: int) -> nn.Module:

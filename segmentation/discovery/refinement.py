@@ -13,7 +13,6 @@ from segmentation.discovery.starts import UNSEEN
 
 # A pass keeps this small say in the means, so that a step that it alone has does not vanish at once.
 _OWN_SHARE = 0.08
-_MEAN_PRIOR_STEPS = 0.1
 
 
 class Solution(NamedTuple):
@@ -71,10 +70,6 @@ def _less(total: Counts, own: Counts, share: float) -> Counts:
     return Counts(*(whole - share * part for whole, part in zip(total, own, strict=True)))
 
 
-def _means(counts: Counts, pace: float) -> np.ndarray:
-    return np.asarray(counts.sums / (counts.rows + _MEAN_PRIOR_STEPS * pace)[:, None], np.float32)
-
-
 def refine(corpus: Corpus, labels: np.ndarray, steps: int, rounds: int) -> Solution:
     folds = [_Fold(part, labels[rows], steps) for part, rows in zip(corpus.folds, corpus.fold_rows, strict=True)]
     held_out, pace = float(len(folds) > 1), corpus.pace
@@ -82,7 +77,7 @@ def refine(corpus: Corpus, labels: np.ndarray, steps: int, rounds: int) -> Solut
     for done in range(rounds + 1):
         counts = [fold.counts() for fold in folds]
         total = Counts(*(np.sum(parts, axis=0) for parts in zip(*counts, strict=True)))
-        means = [_means(_less(total, own, held_out * (1 - _OWN_SHARE)), pace) for own in counts]
+        means = [_less(total, own, held_out * (1 - _OWN_SHARE)).means(pace) for own in counts]
         scatters = [fold.scatter(mean) for fold, mean in zip(folds, means, strict=True)]
         scatter = np.sum(scatters, axis=0)
         if done == rounds:
@@ -92,9 +87,9 @@ def refine(corpus: Corpus, labels: np.ndarray, steps: int, rounds: int) -> Solut
             others = _less(total, own, held_out)
             covariance = (scatter - held_out * own_scatter) / max(others.rows.sum(), 1)
             evidence += fold.decode(Chain.fit(mean, covariance, others, pace, placed=placed), damped=done > 0)
-            fold.recentre(_means(total, pace))
+            fold.recentre(total.means(pace))
     posterior = np.empty((len(labels), steps), np.float32)
     for fold, rows in zip(folds, corpus.fold_rows, strict=True):
         posterior[rows] = fold.posterior
-    chain = Chain.fit(_means(total, pace), scatter / len(labels), total, pace, placed=placed)
+    chain = Chain.fit(total.means(pace), scatter / len(labels), total, pace, placed=placed)
     return Solution(posterior, evidence * pace / len(labels), chain)

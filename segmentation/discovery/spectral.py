@@ -4,10 +4,17 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 
-from segmentation.discovery.rows import kmeans, relative_time
+from segmentation.discovery.rows import kmeans, pool, relative_time
 
 NEIGHBOUR = 9
 TEMPORAL_SIGMA = 1 / 6
+_MOST_LANDMARKS = 768
+
+
+def landmarks(embedded: np.ndarray) -> tuple[np.ndarray, int]:
+    """Rows pooled to few enough for a dense matrix, and how many each stands for."""
+    size = -(-len(embedded) // _MOST_LANDMARKS)
+    return pool(embedded, size), size
 
 
 def local_scale(distances: np.ndarray) -> np.ndarray:

@@ -2,25 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import BinaryIO
 
 import numpy as np
 
-from segmentation.errors import BadRecording
+from segmentation.features.decoding import decoded
 from segmentation.features.motion import normal_flow
 from segmentation.storage import Entry, Store
-from segmentation.video.isolation import WatchedFile, isolated
 from segmentation.video.sampling import Ending, Sampling, sample_video
 
 # Raise this when the same video and settings would give other features: every cache entry is then redone.
 VERSION = 1
 
 
-def _decode(store: Store, entry: Entry, sampling: Sampling) -> Iterator[tuple[np.ndarray, np.ndarray] | Ending]:
-    with store.open(entry) as file, WatchedFile(file) as watched:
-        if not entry.size:
-            raise BadRecording("the file is empty")
-        for item in sample_video(watched, sampling):
-            yield item if isinstance(item, Ending) else (item.pictures, normal_flow(item))
+def _described(sampling: Sampling, file: BinaryIO) -> Iterator[tuple[np.ndarray, np.ndarray] | Ending]:
+    for item in sample_video(file, sampling):
+        yield item if isinstance(item, Ending) else (item.pictures, normal_flow(item))
 
 
 def video_features(
@@ -33,7 +30,7 @@ def video_features(
 ) -> tuple[np.ndarray, Ending]:
     """Appearance beside motion, as float16. Only one batch of pictures is held at a time."""
     rows = []
-    for item in isolated(partial(_decode, store, entry, sampling), patience_s=patience_s):
+    for item in decoded(store, entry, partial(_described, sampling), patience_s=patience_s):
         if isinstance(item, Ending):
             ending = item
         else:

@@ -1,27 +1,23 @@
 """One video's labels as a file gives them, and as segments on that video's frames."""
 
 import itertools
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from segmentation.errors import ActionsegError
-from segmentation.segments import BACKGROUND, Segments
-from segmentation.storage.source import FEATURE_SUFFIXES, VIDEO_SUFFIXES
+from segmentation.labels.videos import VideoNames
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments, run_edges
 from segmentation.timeline import Timeline
 
-_SUFFIXES = VIDEO_SUFFIXES | FEATURE_SUFFIXES
 # A label-per-line file may be this much longer or shorter than its video.
 _SLACK_FRAMES, _SLACK_SHARE = 10, 0.02
 
 
 class Interval(NamedTuple):
-    """Half-open. `row` is where the file has it."""
+    """Half-open. `row` is where the file has it: its row, or else its number among the video's."""
 
     start: float
     end: float
@@ -31,34 +27,43 @@ class Interval(NamedTuple):
 
 @dataclass
 class Annotation:
-    """`lines` are frames too, from a file that labels every one of them."""
+    """`lines` are frames too, from a file that labels every one of them.
+
+    `alias` is another name that the file has for its video. In a `complete` one, what is left out is background.
+    """
 
     video: str
     file: str
     unit: Literal["seconds", "frames", "lines"]
     intervals: list[Interval] = field(default_factory=list)
+    alias: str | None = None
+    complete: bool = False
 
     def where(self, interval: Interval | None = None) -> str:
-        return f"{self.file}, row {(interval or self.intervals[0]).row}"
+        return f"{self.file}, row {(interval or self.intervals[0]).row}" if self.intervals else self.file
 
-    def on_frames(self, video: Segments, warn: Callable[[str], None]) -> Segments:
-        """The labels on the frames of a segmented video. Unlabelled stretches are background."""
-        intervals = sorted(self.intervals)
-        for earlier, later in itertools.pairwise(intervals):
-            if later.start < earlier.end - 1e-6:
-                raise ActionsegError(f"{self.where(later)}: overlaps row {earlier.row} in {self.video}")
-        total = int(video.frames[-1])
-        edges = np.array([edge for interval in intervals for edge in interval[:2]])
-        if self.unit == "seconds":
-            if video.seconds is None:
-                raise ActionsegError(
-                    f"{self.where()}: times are in seconds, and {self.video} has no known rate; "
-                    "label it by frames, or run discover with --feature-fps"
-                )
-            beyond = np.maximum(edges - video.seconds[-1], 0) * total / video.seconds[-1]
-            edges = np.interp(edges, video.seconds, video.frames) + beyond
-        last, slack = round(edges[-1]), max(_SLACK_FRAMES, _SLACK_SHARE * total)
-        if self.unit == "lines" and last != total:
+    @property
+    def content(self) -> tuple[object, ...]:
+        """All that it says about its video."""
+        return self.unit, self.complete, [interval[:3] for interval in self.intervals]
+
+    def _frame_edges(self, video: Segments | Timeline) -> np.ndarray:
+        edges = np.array([edge for interval in self.intervals for edge in interval[:2]])
+        if self.unit != "seconds":
+            return edges
+        if video.seconds is None:
+            raise ActionsegError(
+                f"{self.where()}: times are in seconds, and {self.video} has no known rate; "
+                "label it by frames, or run discover with --feature-fps"
+            )
+        beyond = np.maximum(edges - video.seconds[-1], 0) * video.frames[-1] / video.seconds[-1]
+        return np.asarray(np.interp(edges, video.seconds, video.frames) + beyond)
+
+    def on_frames(self, video: Segments | Timeline, warn: Callable[[str], None], gap: str = BACKGROUND) -> Segments:
+        """The labels on the frames of a video. Unlabelled stretches get the label `gap`."""
+        total, edges, gap = int(video.frames[-1]), self._frame_edges(video), BACKGROUND if self.complete else gap
+        slack = max(_SLACK_FRAMES, _SLACK_SHARE * total)
+        if self.unit == "lines" and (last := round(edges[-1])) != total:
             if abs(last - total) > slack:
                 raise ActionsegError(
                     f"{self.file}: {last:,} labels for {total:,} frames; "
@@ -66,41 +71,34 @@ class Annotation:
                 )
             warn(f"{self.file}: {last:,} labels for {total:,} frames; trimmed to the shorter")
             total = min(total, last)
-        elif edges[-2] > total + slack:
-            raise ActionsegError(f"{self.where(intervals[-1])}: starts after the end of {self.video}")
+        elif self.intervals and edges[-2] > total + slack:
+            raise ActionsegError(f"{self.where(self.intervals[-1])}: starts after the end of {self.video}")
         edges = np.maximum.accumulate(np.concatenate([[0], np.round(edges).clip(0, total), [total]])).astype(int)
-        labels = np.array([BACKGROUND, *(name for i in intervals for name in (i.label, BACKGROUND))])
+        labels = np.array([gap, *(name for interval in self.intervals for name in (interval.label, gap))])
         return Segments.from_rows(labels[np.diff(edges) > 0], Timeline(np.unique(edges), None))
 
-
-def _spellings(name: str) -> list[str]:
-    """From the fullest to the barest: without each extension in turn, and without each folder in turn."""
-    path, spellings = PurePosixPath(unicodedata.normalize("NFKC", name).replace("\\", "/")), []
-    while True:
-        spellings += ["/".join(path.parts[first:]) for first in range(len(path.parts))]
-        if path.suffix[1:].lower() not in _SUFFIXES:
-            return spellings
-        path = path.with_suffix("")
+    def on_rows(self, timeline: Timeline, warn: Callable[[str], None], *, sliver: int) -> np.ndarray:
+        """Each row's label. An unlabelled stretch is background, or UNKNOWN if it has fewer rows than `sliver`."""
+        labels = replace(self, complete=False).on_frames(timeline, warn, UNKNOWN).at(timeline.middles)
+        lengths = np.diff(run_edges(labels))
+        return np.where((labels == UNKNOWN) & np.repeat(lengths >= sliver, lengths), BACKGROUND, labels)
 
 
 def assign_videos(
-    annotations: Iterable[Annotation], videos: Iterable[str], warn: Callable[[str], None]
+    annotations: Sequence[Annotation], videos: Collection[str], warn: Callable[[str], None]
 ) -> dict[str, Annotation]:
-    """Each labelled video's annotation. A label file may leave out a video's folder or extension."""
-    names, index = set(videos), defaultdict(set)
-    for video in names:
-        for spelling in _spellings(video):
-            index[spelling.casefold()].add(video)
-    assigned: dict[str, Annotation] = {}
+    """Each labelled video's annotation, with its intervals in order."""
+    names, assigned = VideoNames(videos, warn), dict[str, Annotation]()
     for annotation in annotations:
-        matches = (index[s.casefold()] for s in _spellings(annotation.video) if s.casefold() in index)
-        found = sorted({annotation.video} if annotation.video in names else next(matches, ()))
-        if not found:
-            warn(f"{annotation.where()}: {annotation.video} is not in the result, and is left out")
-        elif len(found) > 1:
-            raise ActionsegError(f"{annotation.where()}: {annotation.video} could be {found[0]} or {found[1]}")
-        elif (other := assigned.setdefault(found[0], annotation)) is not annotation:
+        if video := names.find(annotation.video, annotation.where(), annotation.alias):
+            other = assigned.get(video, replace(annotation, intervals=[]))
             if other.file != annotation.file:
-                raise ActionsegError(f"{annotation.where()}: {found[0]} is also labelled in {other.file}")
-            other.intervals += annotation.intervals
+                raise ActionsegError(f"{annotation.where()}: {video} is also labelled in {other.file}")
+            assigned[video] = replace(other, intervals=sorted(other.intervals + annotation.intervals))
+    if annotations and not assigned:
+        raise ActionsegError(f"{annotations[0].file} labels none of the videos, such as {next(iter(videos))}")
+    for annotation in assigned.values():
+        for earlier, later in itertools.pairwise(annotation.intervals):
+            if later.start < earlier.end - 1e-6:
+                raise ActionsegError(f"{annotation.where(later)}: overlaps row {earlier.row} in {annotation.video}")
     return assigned

@@ -1,53 +1,100 @@
 """LABELS: one file, or a folder of them."""
 
-import unicodedata
+import json
+import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
 from pathlib import PurePosixPath
 
 from segmentation.errors import ActionsegError
+from segmentation.labels.activitynet import read_activitynet
 from segmentation.labels.annotation import Annotation, Interval
+from segmentation.labels.boris import read_boris
+from segmentation.labels.elan import read_elan
+from segmentation.labels.labelstudio import read_labelstudio
+from segmentation.labels.lines import read_lines
 from segmentation.labels.table import read_segments_table
-from segmentation.storage import Location, Store, open_parent, open_store, read_file
+from segmentation.labels.vtt import read_vtt
+from segmentation.segments import BACKGROUND, tidy_label
+from segmentation.settings import LabelSettings
+from segmentation.storage import Location, Store, formats, layout, open_parent, open_store, read_file
+from segmentation.storage.results import table_segments
 from segmentation.storage.source import VIDEO_SUFFIXES
 from segmentation.tables import to_text
 
-_NOT_LABELS = VIDEO_SUFFIXES | {"npy", "parquet", "json", "md", "html", "safetensors"}
+# The last two are ELAN's preferences and its backups.
+_NOT_LABELS = VIDEO_SUFFIXES | {"npy", "parquet", "md", "html", "xml", "safetensors", "pfsx", "001"}
+_TABLE_HEADER = re.compile(r"[,;\t|][ \"]*(start|begin).*[,;\t|][ \"]*(end|stop)", re.IGNORECASE)
+_BORIS_HEADER = re.compile(r"observation[ _]id", re.IGNORECASE)
+Warn = Callable[[str], None]
 
 
-def _label_per_line(data: bytes, file: str, video: str) -> list[Annotation]:
-    annotation, start = Annotation(video, file, "lines"), 0
-    for label, lines in groupby(line.strip() for line in to_text(data).rstrip().splitlines()):
-        if not label:
-            raise ActionsegError(f"{file}, row {start + 1}: an empty line, where each line is one frame's label")
-        end = start + len(list(lines))
-        annotation.intervals.append(Interval(start, end, label, start + 1))
-        start = end
-    if not start:
-        raise ActionsegError(f"{file} holds no labels")
-    return [annotation]
+def _read_result(data: bytes, file: str) -> list[Annotation]:
+    annotations = []
+    for video, segments in table_segments(formats.load_table(data, file)[0])[0].items():
+        runs = zip(segments.frames.tolist(), segments.frames[1:].tolist(), segments.labels.tolist(), strict=False)
+        intervals = [Interval(*run, number) for number, run in enumerate(runs, 1)]
+        if segments.seconds is not None:  # the result may be of features, whose frames are not the video's
+            intervals = [Interval(a, b, label, n) for n, (label, a, b) in enumerate(segments.timed(), 1)]
+        annotations.append(Annotation(video, file, "frames" if segments.seconds is None else "seconds", intervals))
+    return annotations
 
 
-def _read(store: Store, key: str) -> list[Annotation]:
-    data = store.read(key)
-    # A text file whose lines have several fields is a table, as a spreadsheet saves "Unicode text".
-    if PurePosixPath(key).suffix.lower() in (".csv", ".tsv") or data[:200].count(b"\t") > 2:
-        return read_segments_table(data, store.uri(key))
-    return _label_per_line(data, store.uri(key), key)
+def _read_json(text: str, file: str, settings: LabelSettings, warn: Warn) -> list[Annotation]:
+    try:
+        document = json.loads(text)
+        if isinstance(document, list):
+            return read_labelstudio(document, file, settings.label_fps, warn)
+        return read_activitynet(document, file) if "database" in document else []
+    except json.JSONDecodeError as error:
+        raise ActionsegError(f"{file}, row {error.lineno}: {error.msg}") from None
+    except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+        raise ActionsegError(f"{file} is neither Label Studio's nor ActivityNet's JSON: {error!r}") from None
 
 
-def read_labels(location: Location) -> list[Annotation]:
+def _read(store: Store, key: str, settings: LabelSettings, warn: Warn) -> list[Annotation]:
+    data, file, suffix = store.read(key), store.uri(key), PurePosixPath(key).suffix.lower()
+    if suffix == ".parquet":
+        return _read_result(data, file)
+    if suffix == ".eaf":
+        return read_elan(data, file, key, settings.tier)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ActionsegError(f"{file} is a workbook or an archive; save it as CSV")
+    text = to_text(data)
+    if suffix == ".json":
+        return _read_json(text, file, settings, warn)
+    if suffix == ".vtt":
+        return read_vtt(text, file, key)
+    if suffix in (".csv", ".tsv") or _TABLE_HEADER.search(text[:4000]):
+        return (
+            read_boris(data, file, settings.tier, warn)
+            if _BORIS_HEADER.search(text[:4000])
+            else read_segments_table(data, file)
+        )
+    return read_lines(text, file, key)
+
+
+def read_labels(location: Location, settings: LabelSettings, warn: Warn) -> list[Annotation]:
+    """Letter case and spacing do not make another class, and every name for background becomes that."""
     folder = open_store(location)
-    paths = [PurePosixPath(entry.key) for entry in folder.walk()]
-    keys = sorted(str(p) for p in paths if not p.name.startswith(".") and p.suffix[1:].lower() not in _NOT_LABELS)
+    if folder.find(layout.MARKER):
+        keys = [layout.SEGMENTS]
+    elif paths := [PurePosixPath(entry.key) for entry in folder.walk()]:
+        keys = sorted(str(p) for p in paths if not p.name.startswith(".") and p.suffix[1:].lower() not in _NOT_LABELS)
+    else:
+        folder, key = open_parent(location)
+        keys = [key]
     with ThreadPoolExecutor(8) as threads:
-        files = list(threads.map(lambda key: _read(folder, key), keys)) if paths else [_read(*open_parent(location))]
+        files = list(threads.map(lambda key: _read(folder, key, settings, warn), keys))
     if not (annotations := [annotation for file in files for annotation in file]):
-        raise ActionsegError(f"found no labels at {folder.root}")
-    spellings: dict[str, str] = {}  # letter case and spacing do not make another class
+        raise ActionsegError(f"found no labels at {location}")
+    spellings = dict.fromkeys(map(str.casefold, settings.background_names), BACKGROUND)
     for annotation in annotations:
         for index, interval in enumerate(annotation.intervals):
-            label = " ".join(unicodedata.normalize("NFC", interval.label).split())
+            if not (label := tidy_label(interval.label)):
+                raise ActionsegError(f"{annotation.where(interval)}: no label")
+            if not -1e9 < interval.start <= interval.end < 1e9:
+                raise ActionsegError(f"{annotation.where(interval)}: ends before it starts, or is out of range")
             annotation.intervals[index] = interval._replace(label=spellings.setdefault(label.casefold(), label))
     return annotations
 

@@ -6,7 +6,10 @@ from functools import partial
 import numpy as np
 
 from segmentation.discovery import consensus
+from segmentation.discovery.chain import Chain
+from segmentation.discovery.projection import Projection
 from segmentation.discovery.rows import flatten, restore
+from segmentation.discovery.spectral import landmarks, similarity
 from segmentation.pipelines.steps import Arrays, Found, Job, Loaded, Rows, to_segments
 from segmentation.segments import Segments
 
@@ -16,8 +19,7 @@ def _fit(sample: list[Rows], steps: int | None, seed: int, before: Mapping[str, 
     old_rows = {}
     for index, recording in enumerate(sample):
         if old := before.get(recording.name):
-            at = np.searchsorted(old.frames, recording.load()[1].frames[:-1], "right") - 1
-            old_rows[index] = np.searchsorted(names, old.labels)[at]
+            old_rows[index] = np.searchsorted(names, old.at(recording.load()[1].frames[:-1]))
     return flatten("", consensus.fit(Loaded(sample), [recording.rows for recording in sample], steps, seed, old_rows))
 
 
@@ -37,6 +39,12 @@ def apply(job: Job, model: Arrays) -> dict[str, Segments]:
 def recognise(job: Job, model: Arrays) -> dict[str, Segments]:
     """Like `apply`, but what the model does not know is background even if that takes one label more."""
     return apply(job, model | {"background.has_label": np.array(True)})
+
+
+def explain(job: Job, model: Arrays, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
+    """The one recording's similarity matrix, and each step's log-likelihood along it."""
+    rows = restore(f"{prefix}projection.", Projection, model)(job.recordings[0].load()[0])[0].rows
+    return similarity(landmarks(rows)[0], temporal_sigma=0), restore("chain.", Chain, model).likeness(rows)
 
 
 def fit(job: Job, before: Mapping[str, Segments]) -> Found:

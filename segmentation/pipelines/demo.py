@@ -11,7 +11,7 @@ from segmentation.pipelines.progress import warn
 from segmentation.storage import layout
 from segmentation.video.synthetic import render_archive
 
-_VIDEOS = 8
+_VIDEOS = 10
 
 
 def demo(folder: str | os.PathLike[str] = "demo") -> Summary:

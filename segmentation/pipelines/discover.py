@@ -1,27 +1,29 @@
 """`discover`: the steps of each activity, under the labels that they had last time."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from importlib import import_module
-from types import ModuleType
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from segmentation.errors import ActionsegError
+from segmentation.labels.annotation import Annotation, assign_videos
+from segmentation.labels.reading import read_labels
 from segmentation.pipelines.engine import Engine
-from segmentation.pipelines.gather import Archive, Features
+from segmentation.pipelines.gather import Archive
 from segmentation.pipelines.job import Summary, Work, code_version, run_job
-from segmentation.pipelines.naming import name_steps, share_kept
-from segmentation.pipelines.steps import Arrays, Found, Job
-from segmentation.report.page import render
-from segmentation.segments import BACKGROUND, Segments
+from segmentation.pipelines.naming import label_changes, name_steps
+from segmentation.pipelines.progress import warn
+from segmentation.pipelines.recipes import feature_recipe
+from segmentation.pipelines.steps import Arrays, Found, Job, stages_of
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments
 from segmentation.settings import DiscoverSettings, MethodSettings
 from segmentation.storage import Location
 from segmentation.storage.cache import digest
 from segmentation.storage.formats import Header
-from segmentation.storage.results import Result
+from segmentation.storage.results import Item, Result
 from segmentation.storage.runs import Out
 from segmentation.storage.source import DEFAULT_ACTIVITY
 
@@ -42,11 +44,6 @@ def _method(settings: DiscoverSettings) -> dict[str, Any]:
     return settings.model_dump(include=set(MethodSettings.model_fields))
 
 
-def _stages(job: Job) -> ModuleType:
-    """Imported late: an unchanged night and a night's decoding need none of the mathematics."""
-    return import_module(f"{__package__}.{'consensus' if job.settings.method == 'consensus' else 'taec'}")
-
-
 def _warnings(job: Job, found: Found) -> list[str]:
     frames: Counter[str] = Counter()
     for segments in found.segments.values():
@@ -62,62 +59,73 @@ def _warnings(job: Job, found: Found) -> list[str]:
     return [f"{job.prefix}no shared steps were found: {cause}, so the labels mean little"]
 
 
-def _used(segments: dict[str, Segments]) -> list[str]:
-    return sorted({label for video in segments.values() for label in video.labels.tolist()})
+def _applied(job: Job, old: _Activity, how: str) -> dict[str, Segments]:
+    stages = stages_of(settings := MethodSettings(**old.notes["method"]), taught=old.notes["taught"])
+    found = getattr(stages, how)(job._replace(settings=settings), old.model)
+    return {video: steps.renamed(old.notes["labels"]) for video, steps in found.items()}
 
 
 def _frozen(job: Job, old: _Activity, same: set[str]) -> _Activity:
-    new = [recording for recording in job.recordings if recording.name not in same]
-    job = job._replace(recordings=new, settings=MethodSettings(**old.notes["method"]))
-    found = _stages(job).apply(job, old.model)
-    segments = {video: old.segments[video] for video in same}
-    segments |= {video: steps.renamed(old.notes["labels"]) for video, steps in found.items()}
-    changes = {"fitted_to": None, "used": _used(segments), "new": [], "retired": [], "frames_kept": 1.0}
-    return _Activity(old.notes | changes, old.model, segments)
+    kept = {video: old.segments[video] for video in same}
+    segments = kept | _applied(job._replace(recordings=[r for r in job.recordings if r.name not in same]), old, "apply")
+    return _Activity(
+        old.notes | label_changes(old.notes["used"], kept, segments) | {"fitted_to": None}, old.model, segments
+    )
+
+
+def _taught(job: Job, notes: Header, old: _Activity | None, same: set[str], truth: dict[str, Segments]) -> _Activity:
+    found = stages_of(job.settings, taught=True).fit(job, truth)
+    names = dict(zip(map(str, range(len(found.steps))), found.steps, strict=True))
+    segments = {video: steps.renamed(names) for video, steps in found.segments.items()}
+    before = {video: old.segments[video] for video in same} if old else {}
+    # Labels that came from a result's corrected export hold numbers, which must not be handed out again.
+    numbers = [int(label[5:]) + 1 for label in found.steps if label.startswith("step-") and label[5:].isdecimal()]
+    notes |= {"labels": names, "next_number": max(numbers, default=1), "founded_on": 0, "warnings": []}
+    return _Activity(notes | label_changes(old.notes["used"] if old else [], before, segments), found.model, segments)
 
 
 def _refit(job: Job, notes: Header, old: _Activity | None, same: set[str], next_number: int) -> _Activity:
     before = {video: old.segments[video] for video in same} if old else {}
     comparable = old and old.notes["features"] == notes["features"]
     if old and comparable and not before:  # every video is new or changed, so the old model speaks for the old labels
-        probe = job._replace(recordings=job.sample(), settings=MethodSettings(**old.notes["method"]))
-        before = {v: s.renamed(old.notes["labels"]) for v, s in _stages(probe).recognise(probe, old.model).items()}
+        before = _applied(job._replace(recordings=job.sample()), old, "recognise")
     # Last run's answer is built on until the archive has doubled, so that a small start does not bind it for good.
     grown = not old or len(job.recordings) >= 2 * old.notes["founded_on"]
     continuing = old and comparable and same and not grown and old.notes["method"] == notes["method"]
     notes["founded_on"] = old.notes["founded_on"] if old and continuing else len(job.recordings)
-    found = _stages(job).fit(job, before if continuing else {})
+    found = stages_of(job.settings).fit(job, before if continuing else {})
     if old and not comparable:
         lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
         before = {video: steps for video, steps in old.segments.items() if lengths.get(video) == steps.frames[-1]}
     names, next_number = name_steps(found.segments, before, next_number)
     segments = {video: steps.renamed(names) for video, steps in found.segments.items()}
-    used, had = _used(segments), old.notes["used"] if old else []
-    notes |= {
+    notes |= label_changes(old.notes["used"] if old else [], before, segments) | {
         "labels": {step: names.get(step, BACKGROUND) for step in found.steps},
         "next_number": next_number,
-        "used": used,
-        "new": sorted(set(used) - set(had)),
-        "retired": sorted(set(had) - set(used)),
-        "frames_kept": share_kept(before, segments),
         "warnings": _warnings(job, found),
     }
+    steps = sum(label != BACKGROUND for label in notes["used"])
+    job.engine.progress.say(
+        f"{job.prefix}{'found' if job.settings.steps else 'chose'} {steps} step{'s' * (steps != 1)}"
+        f"{' and background' * (BACKGROUND in notes['used'])}"
+    )
     return _Activity(notes, found.model, segments)
 
 
 def _activity(
-    settings: DiscoverSettings,
-    engine: Engine,
-    result: Result,
-    last: Result | None,
-    name: str,
-    recordings: list[Features],
+    settings: DiscoverSettings, archive: Archive, engine: Engine, result: Result, last: Result | None, name: str
 ) -> _Activity:
+    recordings = [archive.features(item) for item in result.items if item.activity == name and not item.reason]
     job = Job(recordings, settings, engine, "" if name == DEFAULT_ACTIVITY else f"{name}: ")
+    truth = {video: labels for video, labels in result.truth.items() if result.activities[video] == name}
+    given = [(video, labels.labels.tolist(), labels.frames.tolist()) for video, labels in truth.items()]
     notes = {
         "method": _method(settings),
+        "taught": bool(truth),
         "features": result.record["features"],
-        "fitted_to": digest([(r.key, r.fps, r.transposed) for r in recordings], _method(settings), code_version()),
+        "fitted_to": digest(
+            [(r.key, r.fps, r.transposed) for r in recordings], _method(settings), given, code_version()
+        ),
     }
     old, same = None, set()
     if last and name in last.record["activities"]:
@@ -132,29 +140,40 @@ def _activity(
         return _frozen(job, old, same)
     if old and old.notes["fitted_to"] == notes["fitted_to"]:
         return old._replace(notes=old.notes | {"new": [], "retired": [], "frames_kept": 1.0})
-    activity = _refit(job, notes, old, same, last.record["next_numbers"].get(name, 1) if last else 1)
-    steps = sum(label != BACKGROUND for label in activity.notes["used"])
-    engine.progress.say(
-        f"{job.prefix}{'found' if settings.steps else 'chose'} {steps} step{'s' * (steps != 1)}"
-        f"{' and background' * (BACKGROUND in activity.notes['used'])}"
-    )
-    return activity
+    if truth:
+        engine.progress.say(f"{job.prefix}learning the steps from {len(truth):,} labelled of {len(recordings):,}")
+        return _taught(job, notes, old, same, truth)
+    return _refit(job, notes, old, same, last.record["next_numbers"].get(name, 1) if last else 1)
 
 
-def _make(settings: DiscoverSettings, archive: Archive, engine: Engine, result: Result, last: Result | None) -> bytes:
-    groups = defaultdict(list)
-    for item in result.items:
-        if not item.reason:
-            groups[item.activity].append(archive.features(item))
-    segment = partial(_activity, settings, engine, result, last)
+def _truth(annotations: dict[str, Annotation], archive: Archive, result: Result) -> dict[str, Segments]:
+    def on_frames(item: Item) -> Segments:
+        timeline = archive.features(item).load()[1]
+        labels = annotations[item.video].on_frames(timeline, warn, UNKNOWN)
+        seconds = None if timeline.seconds is None else np.interp(labels.frames, *timeline)  # type: ignore[arg-type]
+        return Segments(labels.labels, labels.frames, seconds)
+
+    labelled = [item for item in result.items if item.video in annotations and not item.reason]
+    if annotations and not labelled:
+        raise ActionsegError("every recording that has labels was skipped")
+    with ThreadPoolExecutor(8) as threads:
+        return dict(zip((item.video for item in labelled), threads.map(on_frames, labelled), strict=True))
+
+
+def _make(
+    settings: DiscoverSettings,
+    annotations: Callable[[Archive], dict[str, Annotation]],
+    archive: Archive,
+    engine: Engine,
+    result: Result,
+    last: Result | None,
+) -> None:
+    result.truth, names = _truth(annotations(archive), archive, result), list(result.videos())
     threads = ThreadPoolExecutor(_ACTIVITIES_AT_ONCE)
     try:
+        each = threads.map if len(names) > 1 else map
         activities = dict(
-            zip(
-                groups,
-                (threads.map if len(groups) > 1 else map)(segment, groups, groups.values()),
-                strict=True,
-            )
+            zip(names, each(partial(_activity, settings, archive, engine, result, last), names), strict=True)
         )
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
@@ -165,15 +184,13 @@ def _make(settings: DiscoverSettings, archive: Archive, engine: Engine, result: 
         numbers[name] = max(numbers.get(name, 1), activity.notes["next_number"])
         result.models[name] = activity.model
         result.segments |= activity.segments
-    with engine.progress.timed("report"):
-        return render(result)
 
 
 def _require_model(out: Out, archive: Archive) -> None:
     """Before any video is decoded in vain."""
     if not (head := out.head()):
         raise ActionsegError(f"--frozen needs a stored model, and {out.store.root} holds no result")
-    if archive.recipe and archive.description != out.record(head.run)["features"]:
+    if archive.source.is_video and archive.description != out.record(head.run)["features"]:
         raise ActionsegError(_OTHER_FEATURES)
 
 
@@ -183,10 +200,10 @@ def discover(source: Location, out: Location, *, config: Location | None = None,
     Run again on the same OUT, it redoes only what changed.
     """
     settings = DiscoverSettings.load(config, options)
-    make = partial(_make, settings)
-    work = (
-        Work("discover", None, make, _require_model)
-        if settings.frozen
-        else Work("discover", digest(_method(settings)), make)
-    )
-    return run_job(source, out, settings, work)
+    given = read_labels(settings.labels, settings, warn) if settings.labels else []
+    annotations = cache(lambda archive: assign_videos(given, [r.name for r in archive.source.recordings], warn))
+    recipe, make = partial(feature_recipe, settings), partial(_make, settings, annotations)
+    if settings.frozen:
+        return run_job(source, out, settings, Work("discover", recipe, None, make, _require_model))
+    fingerprint = digest(_method(settings), [(one.video, one.alias, one.content) for one in given])
+    return run_job(source, out, settings, Work("discover", recipe, fingerprint, make, lambda _, a: annotations(a)))

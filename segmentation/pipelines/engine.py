@@ -19,7 +19,7 @@ from threadpoolctl import ThreadpoolController
 from segmentation.errors import ActionsegError, WorkerLost
 from segmentation.pipelines.progress import Progress
 from segmentation.pipelines.ray_start import connected, ray_is_running
-from segmentation.settings import ExtractSettings
+from segmentation.settings import RunSettings
 from segmentation.video.isolation import stop_child
 
 T = TypeVar("T")
@@ -177,19 +177,23 @@ class InlineEngine(Engine):
         self._restore.close()
 
 
+def on_cluster() -> bool:
+    return bool(os.environ.get("RAY_ADDRESS")) or ray_is_running()
+
+
 @contextmanager
-def open_engine(settings: ExtractSettings, progress: Progress, *, recordings: int, size: int) -> Iterator[Engine]:
+def open_engine(settings: RunSettings, progress: Progress, *, recordings: int, size: int) -> Iterator[Engine]:
     """The engine for a job over this many recordings, with `size` bytes of them still to be read."""
     large = size > _RAY_FROM_BYTES or recordings > _RAY_FROM_RECORDINGS
-    on_cluster = bool(os.environ.get("RAY_ADDRESS")) or ray_is_running()
+    joining = on_cluster()
     with ExitStack() as stack:
         engine: Engine
-        if settings.engine == "ray" or (settings.engine == "auto" and (large or on_cluster)):
+        if settings.engine == "ray" or (settings.engine == "auto" and (large or joining)):
             with progress.timed("start"):
                 stack.enter_context(connected())
             from segmentation.pipelines.ray_engine import RayEngine
 
-            engine = RayEngine(progress, settings.gpu_fraction, may_grow=on_cluster)
+            engine = RayEngine(progress, settings.gpu_fraction, may_grow=joining)
         else:
             engine = InlineEngine(progress)
         stack.callback(engine.close)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from segmentation.errors import ActionsegError, Missing
+from segmentation.errors import ActionsegError
 from segmentation.evaluation.matching import Pair
 from segmentation.evaluation.metrics import equal_slices, score
 from segmentation.labels.annotation import assign_videos
@@ -11,27 +11,23 @@ from segmentation.labels.reading import read_labels, read_mapping
 from segmentation.pipelines.progress import warn
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.settings import EvaluateSettings
-from segmentation.storage import Location, layout
+from segmentation.storage import Location
 from segmentation.storage.results import table_segments
 from segmentation.storage.runs import Out
 
 
 def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
     """Each labelled video's truth and result, by activity."""
-    try:
-        predicted, activities = table_segments(out.table(layout.SEGMENTS)[0])
-    except Missing:
-        raise out.nothing_published() from None
-    annotations = assign_videos(read_labels(settings.labels), predicted, warn)
-    if not annotations:
-        raise ActionsegError(f"{settings.labels} labels none of the result's videos, such as {next(iter(predicted))}")
+    predicted, activities = table_segments(out.published()[0])
+    annotations = assign_videos(read_labels(settings.labels, settings, warn), predicted, warn)
     if unlabelled := len(predicted) - len(annotations):
         warn(f"{unlabelled:,} of the result's {len(predicted):,} videos have no labels, and are left out")
     mapping = read_mapping(settings.mapping) if settings.mapping else {}
     idle = {name.casefold() for name in settings.background_names}
-    seen = {interval.label for annotation in annotations.values() for interval in annotation.intervals}
+    mapping = {BACKGROUND if fine.casefold() in idle else fine: coarse for fine, coarse in mapping.items()}
+    seen = {BACKGROUND} | {interval.label for annotation in annotations.values() for interval in annotation.intervals}
     if mapping and not seen & mapping.keys():
-        raise ActionsegError(f"{settings.mapping} maps none of the labels, such as {min(seen)}")
+        raise ActionsegError(f"{settings.mapping} maps none of the labels, such as {max(seen)}")
 
     def classes(segments: Segments) -> Segments:
         coarse = {label: mapping.get(label, label) for label in segments.labels.tolist()}

@@ -10,6 +10,7 @@ from segmentation.errors import ActionsegError
 from segmentation.pipelines.engine import Engine, batched
 from segmentation.pipelines.gather import Archive, Features
 from segmentation.pipelines.job import Summary, Work, run_job
+from segmentation.pipelines.recipes import feature_recipe
 from segmentation.settings import ExtractSettings
 from segmentation.storage import Location, Store, formats, layout
 from segmentation.storage.results import Result
@@ -17,9 +18,8 @@ from segmentation.storage.runs import Out, new_run_id
 
 
 def _file_name(video: str) -> str:
-    """Below OUT whatever a manifest calls the video. The extension stays, as `a.mp4` may lie beside `a.mov`."""
-    parts = video.replace("://", "/").split("/")
-    return "/".join("%2E" + part[1:] if part.startswith(".") else part for part in parts if part) + ".npy"
+    """The extension stays, as `a.mp4` may lie beside `a.mov`."""
+    return layout.key_below(video) + ".npy"
 
 
 def _write(batch: list[Features]) -> None:
@@ -34,7 +34,7 @@ def _write(batch: list[Features]) -> None:
 
 
 def _prepare(out: Out, archive: Archive) -> None:
-    if not archive.recipe:
+    if not archive.source.is_video:
         raise ActionsegError(f"{archive.source.uri} holds feature files, not videos")
     if not out.marker:
         names = {_file_name(recording.name) for recording in archive.source.recordings}
@@ -68,5 +68,6 @@ def extract(source: Location, out: Location, *, config: Location | None = None, 
     settings, place = ExtractSettings.load(config, options), Out(out, "extract")
     head, marker = place.head(), place.marker or {}
     interrupted = bool(head and marker.get("written_by") != head.run)
-    work = Work("extract", new_run_id() if interrupted else "npy", partial(_make, interrupted), _prepare)
+    fingerprint = new_run_id() if interrupted else "npy"
+    work = Work("extract", partial(feature_recipe, settings), fingerprint, partial(_make, interrupted), _prepare)
     return run_job(source, out, settings, work)

@@ -1,44 +1,23 @@
 """The first half of every job: features for each recording, from the cache where they are there already."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from segmentation.errors import ActionsegError, Archived, BadRecording, Changed, Missing, StorageError
-from segmentation.features import frames
-from segmentation.features.files import find_layout, read_feature_file
-from segmentation.features.weights import BACKBONES, read_weights, weights_identity
-from segmentation.pipelines.engine import Engine, batched, on_device
+from segmentation.features.files import find_layout
+from segmentation.pipelines.engine import Engine, batched
 from segmentation.pipelines.progress import warn
-from segmentation.settings import DEFAULT_FPS, ExtractSettings
+from segmentation.pipelines.recipes import FileRecipe, Reader, Recipe
 from segmentation.storage import Store, cache, layout
 from segmentation.storage.results import Item
 from segmentation.storage.source import Recording, Source
 from segmentation.timeline import Timeline
-from segmentation.video.sampling import Sampling
 
 _ARCHIVED = "archived to Glacier; restore it to have it segmented"
 _UNSETTLED = "kept changing while it was read"
 _ROUNDS = 3
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that shapes a video's features."""
-
-    backbone: str
-    weights: str
-    sampling: Sampling
-    version: int = frames.VERSION
-
-    @classmethod
-    def of(cls, settings: ExtractSettings) -> "Recipe":
-        width = settings.picture_width or BACKBONES[settings.backbone].picture_width
-        sampling = Sampling(settings.feature_fps or DEFAULT_FPS, width, width * 3 // 4)
-        return cls(settings.backbone, weights_identity(settings.backbone, settings.weights), sampling)
 
 
 class Features(NamedTuple):
@@ -63,28 +42,7 @@ class _Todo(NamedTuple):
     cached: bool
 
 
-def _appearance(recipe: Recipe, weights: Callable[[], bytes], pictures: np.ndarray) -> np.ndarray:
-    from segmentation.features.appearance import describe  # torch loads only where the network runs
-
-    return describe(recipe.backbone, recipe.weights, weights, pictures)
-
-
-def _read_video(recipe: Recipe, weights: Callable[[], bytes], patience_s: float, recording: Recording) -> cache.Cached:
-    assert recording.entry
-    network = partial(on_device, _appearance, recipe, weights)
-    features, ending = frames.video_features(
-        recording.store, recording.entry, recipe.sampling, network, patience_s=patience_s
-    )
-    return cache.Cached(features, *ending)
-
-
-def _read_file(recording: Recording) -> cache.Cached:
-    assert recording.entry
-    with recording.store.open(recording.entry) as file:
-        return cache.Cached(read_feature_file(file, recording.name))
-
-
-def _extract(out: Store, read: Callable[[Recording], cache.Cached], batch: list[_Todo]) -> list[Item]:
+def _extract(out: Store, read: Reader, batch: list[_Todo]) -> list[Item]:
     """The stage: each recording is cached as it finishes, or is skipped with its cause."""
     if not out.find(layout.MARKER):
         raise ActionsegError(f"a worker cannot see {out.root}; a cluster needs S3 or a disk that all nodes share")
@@ -92,7 +50,7 @@ def _extract(out: Store, read: Callable[[Recording], cache.Cached], batch: list[
     for recording, key, is_cached in batch:
         item = Item(recording.name, recording.activity, key)
         try:
-            cached = cache.get(out, key) if is_cached else read(recording)
+            cached = cache.get(out, key) if is_cached else read(recording, key)
         except BadRecording as error:
             items.append(item._replace(reason=str(error), lasting=True))
         except Archived:
@@ -110,14 +68,12 @@ def _extract(out: Store, read: Callable[[Recording], cache.Cached], batch: list[
 class Archive:
     """The recordings of a source, and what is known so far of each one's features."""
 
-    def __init__(self, source: Source, out: Store, settings: ExtractSettings, known: list[Item]) -> None:
-        self.source, self.out, self.settings = source, out, settings
-        self.recipe = Recipe.of(settings) if source.is_video else None
-        self.description: dict[str, Any] = asdict(self.recipe) if self.recipe else {}
-        self.fps = self.recipe.sampling.fps if self.recipe else settings.feature_fps or source.fps
+    def __init__(self, source: Source, out: Store, recipe: Recipe, known: list[Item]) -> None:
+        self.source, self.out, self.recipe = source, out, recipe
+        self.description, self.fps = recipe.description, recipe.fps
         self.todo: list[_Todo] = []
         self._items: dict[str, Item] = {}
-        self._transposed = False
+        self.transposed = False
         self._salt = cache.digest(self.description)
         by_key, cached = {item.key: item for item in known}, cache.cached_keys(out)
         for recording in source.recordings:
@@ -134,28 +90,23 @@ class Archive:
             self._items[item.video] = item
 
     def _key(self, recording: Recording) -> str:
-        return cache.digest(recording.name, recording.entry and recording.entry[1:3], self._salt)
+        own = self.recipe.particulars(recording.name)
+        return cache.digest(recording.name, recording.entry and recording.entry[1:3], self._salt, *own)
 
     @property
     def bytes_to_read(self) -> int:
         return sum(map(_size, self.todo))
-
-    def _reader(self, engine: Engine) -> Callable[[Recording], cache.Cached]:
-        if not self.recipe:
-            return _read_file
-        weights = read_weights(self.settings.backbone, self.settings.weights)
-        return partial(_read_video, self.recipe, engine.share(weights), self.settings.hang_timeout)
 
     def extract(self, engine: Engine) -> int:
         """Do what is left, and count the recordings read. One replaced meanwhile is read again."""
         if not self.todo:
             return 0
         count = sum(not todo.cached for todo in self.todo)
-        stage = partial(_extract, self.out, self._reader(engine))
+        stage = partial(_extract, self.out, self.recipe.reader(engine))
         for _ in range(_ROUNDS):
             batches = batched(self.todo, [_size(todo) for todo in self.todo], weight=1 << 20, most=8)
             self.todo = []
-            for batch, items in engine.map("features", stage, batches, uses_network=bool(self.recipe)):
+            for batch, items in engine.map("features", stage, batches, uses_network=self.source.is_video):
                 for todo, item in zip(batch, items, strict=True):
                     self._items[item.video] = item
                     if item.reason == _UNSETTLED:
@@ -180,28 +131,27 @@ class Archive:
         """Feature files can be judged only together: those of another width are marked as skipped."""
         items = list(self._items.values())
         usable = [item for item in items if not item.reason]
-        if self.recipe or not usable:
+        if not isinstance(self.recipe, FileRecipe) or not usable:
             return items
-        stated = self.settings.feature_layout or ("frames-by-dims" if self.source.fps else None)
         shapes = [(item.rows, item.columns) for item in usable]
 
         def example() -> np.ndarray:
             warn("the files' shapes do not tell frames from dimensions, so their values must; see --feature-layout")
             return cache.get(self.out, usable[0].key).features
 
-        lie, width = find_layout(shapes, stated, example)
-        self._transposed = lie == "dims-by-frames"
+        lie, width = find_layout(shapes, self.recipe.layout, example)
+        self.transposed = lie == "dims-by-frames"
         self.description = {"width": width}
         return [
             item._replace(reason=f"{found} features wide, where the other files have {width}")
-            if not item.reason and (found := item.rows if self._transposed else item.columns) != width
+            if not item.reason and (found := item.rows if self.transposed else item.columns) != width
             else item
             for item in items
         ]
 
     def features(self, item: Item) -> Features:
-        rows = item.columns if self._transposed else item.rows
-        return Features(item.video, rows, self.out, item.key, self._transposed, self.fps)
+        rows = item.columns if self.transposed else item.rows
+        return Features(item.video, rows, self.out, item.key, self.transposed, self.fps)
 
 
 def _size(todo: _Todo) -> int:

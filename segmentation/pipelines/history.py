@@ -4,9 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from segmentation.errors import ActionsegError, Missing
-from segmentation.pipelines.job import new_record, tidy
 from segmentation.pipelines.progress import warn
-from segmentation.report.page import render
+from segmentation.pipelines.publishing import new_record, tidy
 from segmentation.storage import Location
 from segmentation.storage.runs import Head, Out, new_run_id
 
@@ -20,12 +19,10 @@ def _restore(out: Out, head: Head, run: str) -> None:
         raise ActionsegError("extract keeps only the latest features, so it has no run to restore")
     result = out.load(run)
     keep = max(current["settings"]["keep_runs"], len(current["history"]) + 1)
-    result.record |= new_record(new_run_id(), current, keep) | {
-        "restored": run,
-        "next_numbers": current["next_numbers"],
-    }
-    out.publish(result, render(result), replacing=head)
-    for warning in tidy(out, result.record["run"]):
+    result.record |= new_record(new_run_id(), current, keep) | {"restored": run}
+    result.record |= {key: current[key] for key in ("names", "next_numbers") if key in current}
+    out.publish(result, replacing=head)
+    for warning in tidy(out, result):
         warn(warning)
 
 

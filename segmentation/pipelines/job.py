@@ -15,16 +15,19 @@ import segmentation
 from segmentation.errors import ActionsegError, Missing, StorageError, UsageError
 from segmentation.pipelines.engine import Engine, open_engine
 from segmentation.pipelines.gather import Archive
+from segmentation.pipelines.pictures import find_pictures
 from segmentation.pipelines.progress import Progress, warn
+from segmentation.pipelines.publishing import new_record, tidy
 from segmentation.pipelines.ray_start import is_submitted_job
-from segmentation.settings import ExtractSettings
+from segmentation.pipelines.recipes import Recipe
+from segmentation.settings import JobSettings, RunSettings, SegmentingSettings
 from segmentation.storage import Location, formats, layout
 from segmentation.storage.cache import CacheMiss, digest
 from segmentation.storage.formats import Header
 from segmentation.storage.local import LocalStore
 from segmentation.storage.results import Item, Result
 from segmentation.storage.runs import Head, Out, Overtaken, new_run_id
-from segmentation.storage.source import list_source
+from segmentation.storage.source import Source, list_source
 
 _TRIES = 3
 _MOST_LOST = 0.2
@@ -51,13 +54,14 @@ class Work:
     """A command's own part of a job.
 
     `fingerprint` names all that the result depends on besides the features; None accepts the last run's.
-    `make` fills in the result, given the last one, and returns its report.
+    `make` fills in the result, given the last one.
     """
 
     command: str
+    recipe: Callable[[Source], Recipe]
     fingerprint: str | None
-    make: Callable[[Archive, Engine, Result, Result | None], bytes | None]
-    prepare: Callable[[Out, Archive], None] = lambda out, archive: None
+    make: Callable[[Archive, Engine, Result, Result | None], None]
+    prepare: Callable[[Out, Archive], object] = lambda out, archive: None
 
 
 @cache
@@ -66,19 +70,11 @@ def code_version() -> str:
     return f"{segmentation.__version__}+{hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:12]}"
 
 
-def new_record(run: str, before: Header | None, keep_runs: int) -> Header:
-    return {
-        "run": run,
-        "history": [run, *(before["history"] if before else [])][:keep_runs],
-        "time": datetime.now(UTC).isoformat(timespec="seconds"),
-    }
-
-
 def _usable(items: list[Item]) -> dict[str, str]:
     return {item.video: item.key for item in items if not item.reason}
 
 
-def _refuse_shrink(before: list[Item], now: set[str], settings: ExtractSettings) -> None:
+def _refuse_shrink(before: list[Item], now: set[str], settings: JobSettings) -> None:
     had = _usable(before)
     lost = sorted(had.keys() - now)
     if len(lost) > _MOST_LOST * len(had) and not settings.allow_shrink:
@@ -88,7 +84,7 @@ def _refuse_shrink(before: list[Item], now: set[str], settings: ExtractSettings)
         )
 
 
-def _checked(items: list[Item], before: list[Item], settings: ExtractSettings) -> list[Item]:
+def report_skipped(items: list[Item], settings: RunSettings) -> None:
     skipped = [item for item in items if item.reason]
     if len(skipped) == len(items):
         example = f"; {skipped[0].video}: {skipped[0].reason}" if skipped else ""
@@ -97,6 +93,10 @@ def _checked(items: list[Item], before: list[Item], settings: ExtractSettings) -
         warn(f"skipped {item.video}: {item.reason}")
     if skipped and settings.strict:
         raise ActionsegError(f"{len(skipped):,} of {len(items):,} recordings were skipped, and --strict is set")
+
+
+def _checked(items: list[Item], before: list[Item], settings: JobSettings) -> list[Item]:
+    report_skipped(items, settings)
     _refuse_shrink(before, set(_usable(items)), settings)
     return items
 
@@ -110,9 +110,16 @@ def _changes(before: list[Item], items: list[Item]) -> dict[str, int]:
     }
 
 
+def _pictured(settings: JobSettings) -> bool:
+    return isinstance(settings, SegmentingSettings) and settings.pictures
+
+
 def _summary(status: Any, out: Out, record: Header, read: int = 0) -> Summary:
     activities = record.get("activities", {})
-    steps = {name: activity["used"] for name, activity in activities.items()}
+    steps = {
+        name: sorted({record["names"].get(name, {}).get(label, label) for label in activity["used"]})
+        for name, activity in activities.items()
+    }
     warnings = [note for activity in activities.values() for note in activity["warnings"]]
     return Summary(status, out.store.root, record["run"], record["videos"], record["skipped"], read, steps, warnings)
 
@@ -122,10 +129,10 @@ def _attempt(
     location: Location,
     out: Out,
     head: Head | None,
-    settings: ExtractSettings,
+    settings: JobSettings,
     work: Work,
     progress: Progress,
-) -> Summary:
+) -> tuple[Summary, Result | None]:
     last, before = (out.record(head.run), out.items(head.run)) if head else (None, [])
     with progress.timed("list"):
         source = list_source(location, by_folder=settings.group_by == "folder")
@@ -137,18 +144,19 @@ def _attempt(
     _refuse_shrink(before, {recording.name for recording in source.recordings}, settings)
     same_code = last and last["versions"]["actionseg"] == code_version()
     known = before if same_code else [item for item in before if not item.lasting]  # new code may read them
-    archive = Archive(source, out.store, settings, known)
+    archive = Archive(source, out.store, work.recipe(source), known)
 
-    def fingerprint(items: list[Item]) -> str:
-        return digest(source.uri, archive.fps, archive.features(next(i for i in items if not i.reason)).transposed)
+    def fingerprint() -> str:
+        return digest(source.uri, archive.fps, archive.transposed)
 
     def unchanged(items: list[Item]) -> bool:
         same_work = last and (work.fingerprint is None or (same_code and last["work"] == work.fingerprint))
-        return bool(last and same_work and items == before and last["input"] == fingerprint(items))
+        same_pictures = last and last["pictures"] == _pictured(settings)
+        return bool(last and same_work and same_pictures and items == before and last["input"] == fingerprint())
 
     items = None if archive.todo else _checked(archive.items(), before, settings)
     if last and items and unchanged(items):
-        return _summary("unchanged", out, last)
+        return _summary("unchanged", out, last), None
     work.prepare(out, archive)
     out.claim()
     progress.say(f"{len(source.recordings):,} recordings in {source.uri}, {len(archive.todo):,} to read")
@@ -156,13 +164,17 @@ def _attempt(
         read = archive.extract(engine)
         items = items or _checked(archive.items(), before, settings)
         if last and unchanged(items):
-            return _summary("unchanged", out, last)
+            return _summary("unchanged", out, last), None
         usable = len(_usable(items))
         record = new_record(run, last, settings.keep_runs) | {
             "source": source.uri,
-            "input": fingerprint(items),
+            "folder": source.folder,
+            "input": fingerprint(),
             "work": work.fingerprint,
+            "transposed": archive.transposed,
             "features": archive.description,
+            "names": last["names"] if last else {},
+            "pictures": _pictured(settings),
             "videos": usable,
             "skipped": len(items) - usable,
             "changes": _changes(before, items),
@@ -171,36 +183,31 @@ def _attempt(
             | {n: metadata.version(n) for n in ("av", "numpy", "ray", "torch")},
         }
         result = Result(record, items)
-        report = work.make(archive, engine, result, out.load(head.run) if head else None)
+        previous = out.load(head.run) if head else None
+        work.make(archive, engine, result, previous)
+        if _pictured(settings) and source.is_video:
+            result.pictures = find_pictures(result, previous, source, engine, settings.hang_timeout)
     record["engine"] = {"name": engine.name, "network_jobs": dict(engine.network_jobs)}
     record["seconds"] = {stage: round(seconds, 3) for stage, seconds in progress.seconds.items()}
-    out.publish(result, report, replacing=head)
-    return _summary("published", out, record, read)
+    out.publish(result, replacing=head)
+    return _summary("published", out, record, read), result
 
 
-def _until_settled(source: Location, out: Out, settings: ExtractSettings, work: Work, progress: Progress) -> Summary:
-    """Starts over if a cache entry vanished, or if a run that began earlier published first."""
+def _until_settled(
+    source: Location, out: Out, settings: JobSettings, work: Work, progress: Progress
+) -> tuple[Summary, Result | None]:
+    """Starts over if a cache entry vanished, a step was named, or a run that began earlier published first."""
     for tries_left in reversed(range(_TRIES)):
         run, head = new_run_id(), out.head()
         try:
             return _attempt(run, source, out, head, settings, work, progress)
         except (Overtaken, Missing) as error:
-            if (winner := out.head()) and winner != head and winner.run > run:
+            if (winner := out.head()) and winner != head and out.record(winner.run)["computed"] > run:
                 raise Overtaken(f"a newer run has published to {out.store.root}; this one is dropped") from None
             if not tries_left or (winner == head and not isinstance(error, CacheMiss)):
                 raise
             progress.say(f"starting over: {error}")
     raise AssertionError
-
-
-def tidy(out: Out, run: str) -> list[str]:
-    """What follows publishing. The result stands even if it fails, and the next run tries again."""
-    try:
-        out.mirror()
-        out.prune(out.record(run))
-    except StorageError as error:
-        return [f"the result is published, but tidying up failed: {error}"]
-    return []
 
 
 def _leave(out: Out, summary: Summary) -> None:
@@ -210,26 +217,26 @@ def _leave(out: Out, summary: Summary) -> None:
             out.store.write(layout.SUMMARY, formats.dump_json(stamp | asdict(summary)))
 
 
-def _refuse_passing_folder(out: Out) -> None:
+def refuse_passing_folder(out: Out) -> None:
     unpacked = is_submitted_job() and "runtime_resources" in out.store.root
     if unpacked and isinstance(out.store, LocalStore):
         raise UsageError(
-            "a relative OUT lies in Ray's copy of the working directory, which Ray deletes; give a full path"
+            "a relative OUT or MODEL lies in Ray's copy of the working directory, which Ray deletes; give a full path"
         )
 
 
-def run_job(source: Location, location: Location, settings: ExtractSettings, work: Work) -> Summary:
+def run_job(source: Location, location: Location, settings: JobSettings, work: Work) -> Summary:
     began = time.monotonic()
     out = Out(location, work.command)
-    _refuse_passing_folder(out)
+    refuse_passing_folder(out)
     try:
         with Progress(settings.quiet) as progress:
-            summary = _until_settled(source, out, settings, work, progress)
+            summary, result = _until_settled(source, out, settings, work, progress)
     except Exception as error:
         if not isinstance(error, formats.NewerFormat | Overtaken):
             _leave(out, Summary("failed", out.store.root, error=str(error), seconds=time.monotonic() - began))
         raise
-    summary.warnings += tidy(out, str(summary.run))
+    summary.warnings += tidy(out, result)
     summary.seconds = round(time.monotonic() - began, 3)
     _leave(out, summary)
     for warning in summary.warnings:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from segmentation.segments import BACKGROUND, Segments
 _SAME_STEP_IOU = 0.25
 
 
-def _by_mean_time(segments: Mapping[str, Segments]) -> list[str]:
+def by_mean_time(segments: Mapping[str, Segments]) -> list[str]:
     moment: Counter[str] = Counter()
     frames: Counter[str] = Counter()
     for video in segments.values():
@@ -44,14 +45,21 @@ def name_steps(
         if BACKGROUND not in (label, step) and frames >= _SAME_STEP_IOU * (old[label] + new[step] - frames)
     }
     names = hungarian(Counter(alike)) | {BACKGROUND: BACKGROUND}
-    for step in _by_mean_time(found):
+    for step in by_mean_time(found):
         if step not in names:
             names[step] = f"step-{next_number:02d}"
             next_number += 1
     return names, next_number
 
 
-def share_kept(before: Mapping[str, Segments], after: Mapping[str, Segments]) -> float | None:
+def _share_kept(before: Mapping[str, Segments], after: Mapping[str, Segments]) -> float | None:
     """The share of the old frames whose label is as it was."""
     counts = shared_frames((before[video], after[video]) for video in before if video in after)
     return sum(frames for (a, b), frames in counts.items() if a == b) / counts.total() if counts else None
+
+
+def label_changes(had: list[str], before: Mapping[str, Segments], after: Mapping[str, Segments]) -> dict[str, Any]:
+    """What a run records of an activity's labels, given those that it `had` and some videos' old segments."""
+    used = {label for video in after.values() for label in video.labels.tolist()}
+    changes = {"new": sorted(used - set(had)), "retired": sorted(set(had) - used)}
+    return {"used": sorted(used), **changes, "frames_kept": _share_kept(before, after)}

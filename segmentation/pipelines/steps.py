@@ -1,6 +1,8 @@
 """What the methods share: the job that they are given, and how its recordings are sampled and batched."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -60,6 +62,12 @@ class Job(NamedTuple):
             for recording, result in zip(batch, answers, strict=True)
         }
         return {recording.name: results[recording.name] for recording in self.recordings}
+
+
+def stages_of(settings: MethodSettings, *, taught: bool = False) -> ModuleType:
+    """A module with `fit`, `apply`, `recognise` and `explain`. Imported late: a quiet night needs no mathematics."""
+    name = "teaching" if taught else "consensus" if settings.method == "consensus" else "taec"
+    return import_module(f"{__package__}.{name}")
 
 
 class Loaded(Sequence[np.ndarray]):

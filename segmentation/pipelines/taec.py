@@ -18,7 +18,6 @@ from segmentation.settings import MethodSettings
 from segmentation.timeline import Timeline
 
 _ROWS_PER_STEP = 24
-_MOST_LANDMARKS = 768
 _MOST_PLAIN_DIMENSIONS = 128
 _TRAINING_VALUES = 100_000_000
 
@@ -58,11 +57,6 @@ def _forward(name: str, weights: Arrays, steps: int, videos: list[np.ndarray]) -
     return embed(name, weights, steps, videos)
 
 
-def _landmarks(embedded: np.ndarray) -> tuple[np.ndarray, int]:
-    size = -(-len(embedded) // _MOST_LANDMARKS)
-    return pool(embedded, size), size
-
-
 def _to_full_rate(values: np.ndarray, size: int, rows: int) -> np.ndarray:
     centres = (np.arange(len(values)) + 0.5) * size - 0.5
     return np.column_stack([np.interp(np.arange(rows), centres, column) for column in values.T])
@@ -90,19 +84,20 @@ class Stages:
         return zip(videos, (timeline for _, timeline in loaded), strict=True)
 
     def centres(self, sample: list[Rows]) -> np.ndarray:
-        points = np.concatenate([_landmarks(rows)[0] for one in sample for rows, _ in self._embedded([one])])
+        points = np.concatenate([spectral.landmarks(rows)[0] for one in sample for rows, _ in self._embedded([one])])
         return np.asarray(kmeans(points, int(self.model()["steps"]), self.seed).cluster_centers_)
 
+    def _affinity(self, points: np.ndarray) -> np.ndarray:
+        variant = self.variant
+        return spectral.similarity(points, temporal_sigma=variant.temporal_sigma, spatial_sigma=variant.spatial_sigma)
+
     def _cluster(self, embedded: np.ndarray) -> Clusters:
-        model, variant, points = self.model(), self.variant, _landmarks(embedded)[0]
+        model, variant, points = self.model(), self.variant, spectral.landmarks(embedded)[0]
         if variant.clustering == "kmeans":
             centres = model["centres"]
             return Clusters(((centres**2).sum(1) - 2 * points @ centres.T).argmin(1).astype(np.uint8), centres[:0])
         steps = int(model["steps"])
-        affinity = spectral.similarity(
-            points, temporal_sigma=variant.temporal_sigma, spatial_sigma=variant.spatial_sigma
-        )
-        labels = spectral.normalised_cut(affinity, steps, self.seed)
+        labels = spectral.normalised_cut(self._affinity(points), steps, self.seed)
         labels = np.argsort(_by_mean_time(labels, steps)).astype(np.uint8)[labels]
         centroids = [points[labels == min(cluster, labels.max())].mean(0) for cluster in range(steps)]
         return Clusters(labels, np.array(centroids))
@@ -110,11 +105,16 @@ class Stages:
     def cluster(self, batch: list[Rows]) -> list[Clusters]:
         return [self._cluster(embedded) for embedded, _ in self._embedded(batch)]
 
+    def explain(self, recording: Rows) -> tuple[np.ndarray, np.ndarray]:
+        embedded, _ = next(self._embedded([recording]))
+        gaussians = restore("gaussians.", Gaussians, self.model())
+        return self._affinity(spectral.landmarks(embedded)[0]), gaussians.log_likelihood(embedded)
+
     def moments(self, batch: list[tuple[Rows, np.ndarray]]) -> np.ndarray:
         videos = zip(self._embedded([recording for recording, _ in batch]), batch, strict=True)
         steps = int(self.model()["steps"])
         return np.sum(
-            [moments(e, unpool(labels, _landmarks(e)[1], len(e)), steps) for (e, _), (_, labels) in videos], 0
+            [moments(e, unpool(labels, spectral.landmarks(e)[1], len(e)), steps) for (e, _), (_, labels) in videos], 0
         )
 
     def _assigned(self, embedded: np.ndarray, gaussians: Gaussians) -> np.ndarray:
@@ -139,7 +139,7 @@ class Stages:
             elif self.variant.decoding == "mallows":
                 labels = ordered.mallows(scores, gaussians.order)
             else:
-                labels = unpool(clusters, size * _landmarks(embedded)[1], recording.rows)
+                labels = unpool(clusters, size * spectral.landmarks(embedded)[1], recording.rows)
             segments.append(to_segments(labels, timeline, softmax(scores, axis=1)[np.arange(len(labels)), labels]))
         return segments
 
@@ -185,6 +185,10 @@ def apply(job: Job, model: Arrays, labels: Mapping[str, np.ndarray] | None = Non
 
 
 recognise = apply
+
+
+def explain(job: Job, model: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    return _stages(job, model).explain(job.recordings[0])
 
 
 def fit(job: Job, before: Mapping[str, Segments]) -> Found:

@@ -1,61 +1,152 @@
 """`report.html`: one file that loads nothing."""
 
-from collections import defaultdict
+import base64
+import hashlib
+from collections import Counter, defaultdict
+from importlib.resources import files
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from segmentation.segments import BACKGROUND, Segments
+from segmentation.report.deviations import video_score
+from segmentation.report.palette import COLOURS, ink
+from segmentation.report.statistics import Activity
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments
+from segmentation.storage.formats import FORMAT
 from segmentation.storage.results import Result
 
-# Paul Tol's muted scheme and Okabe and Ito's, both made for colour-blind readers.
-_COLOURS = tuple(
-    "#332288 #88ccee #117733 #ddcc77 #cc6677 #44aa99 #882255 #e69f00 #0072b2 #f0e442 #aa4499 #999933 #d55e00".split()
-)
-_RIBBONS_SHOWN = 10_000
+_MOST_SEGMENTS, _MOST_LISTED = 300_000, 200
+_BINS, _ARCS, _RAREST_ARC = 16, 80, 0.03
+_NODE_GAP = 84
 
 
-def _ribbon(video: str, segments: Segments, classes: dict[str, int]) -> dict[str, Any]:
-    edges, unit = (segments.frames, "frames") if segments.seconds is None else (segments.seconds, "s")
-    widths = (np.diff(edges) / edges[-1] * 100).round(2).tolist()
-    marks = edges.round(1).tolist()
-    parts = zip(segments.labels.tolist(), widths, marks, marks[1:], strict=False)
+def _runs(segments: Segments, numbers: dict[str, int], unit: str) -> list[int]:
+    """Each segment's step and its end, in thousandths of a second or in frames."""
+    ends = np.round(segments.edges[1:] * (1000 if unit == "s" else 1)).astype(int).tolist()
+    return [n for label, end in zip(segments.labels.tolist(), ends, strict=True) for n in (numbers[label], end)]
+
+
+def _ribbons(activity: Activity, truth: dict[str, Segments], numbers: dict[str, int], room: float) -> list[list[Any]]:
+    """As many as there is room for, the deviating and the labelled first."""
+    ribbons = []
+    for video in dict.fromkeys(
+        [*(v for v in truth if v in activity.segments), *activity.deviations, *activity.segments]
+    ):
+        segments = activity.segments[video]
+        score = round(video_score(activity.deviations.get(video, [])), 2)
+        true = _runs(truth[video], numbers, activity.unit) if video in truth else None
+        ribbons.append(
+            [video, round(segments.mean_confidence, 2), score, _runs(segments, numbers, activity.unit), true]
+        )
+        if (room := room - len(segments.labels)) < 0:
+            break
+    return ribbons
+
+
+def _arcs(activity: Activity, numbers: dict[str, int]) -> list[dict[str, Any]]:
+    """Forward moves arch above the steps, and moves back below them."""
+    leaving, arcs = Counter[str](), []
+    for (label, _), times in activity.transitions.items():
+        leaving[label] += times
+    for (a, b), times in activity.transitions.most_common(_ARCS):
+        if (share := times / leaving[a]) >= _RAREST_ARC:
+            (start, end), side = (
+                ((numbers[label] - 0.5) * _NODE_GAP for label in (a, b)),
+                1 if numbers[b] < numbers[a] else -1,
+            )
+            rise = side * (12 + 36 * abs(numbers[b] - numbers[a]) ** 0.6)
+            path = [
+                start - 7 * side,
+                18 * side,
+                start - 14 * side,
+                rise,
+                end + 22 * side,
+                rise,
+                end + 11 * side,
+                20 * side,
+            ]
+            top = {"x": (start + end) / 2, "y": 0.75 * rise + 5 * side}
+            arcs.append(
+                {
+                    "path": "M{} {}C{} {:.0f} {} {:.0f} {} {}".format(*path),
+                    "share": share,
+                    "times": times,
+                    "labels": (a, b),
+                }
+                | top
+            )
+    return arcs
+
+
+def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> dict[str, Any]:
+    found = [step.label for step in activity.steps if step.label != BACKGROUND]
+    true = {label for video in truth.keys() & activity.segments.keys() for label in truth[video].labels.tolist()}
+    labels = [BACKGROUND, *found, *sorted(true - {*found, BACKGROUND, UNKNOWN})]
+    numbers = {label: number for number, label in enumerate(labels)} | {UNKNOWN: -1}
+    pictures = defaultdict(list)
+    for video, _, frame, jpeg in result.pictures:
+        if segments := activity.segments.get(video):
+            index = int(np.searchsorted(segments.frames[1:-1], frame, "right"))
+            pictures[str(segments.labels[index])].append(
+                (video, *segments.edges[index : index + 2], base64.b64encode(jpeg).decode())
+            )
+    longest = max(np.percentile(step.durations, 98) for step in activity.steps if step.label in (found or labels))
+    names = result.names(activity.name)
+    notes = result.record["activities"][activity.name]
     return {
-        "video": video,
-        "length": f"{edges[-1]:,.0f} {unit}",
-        "parts": [(classes[label], width, f"{label}: {start} to {end} {unit}") for label, width, start, end in parts],
+        "activity": activity,
+        "warnings": notes["warnings"],
+        "changes": {key: sorted({names.get(label, label) for label in notes[key]}) for key in ("new", "retired")},
+        "frames_kept": notes["frames_kept"],
+        "numbers": numbers,
+        "own_labels": {label: [s for s in notes["used"] if names.get(s) == label] for label in labels},
+        "pictures": pictures,
+        "longest": longest,
+        "histograms": [np.histogram(s.durations.clip(max=longest), _BINS, (0, longest))[0] for s in activity.steps],
+        "medians": [np.percentile(step.durations, [10, 50, 90]) for step in activity.steps],
+        "arcs": _arcs(activity, numbers),
+        "data": {
+            "name": activity.name,
+            "unit": activity.unit,
+            "labels": labels,
+            "ribbons": _ribbons(
+                activity, truth, numbers, _MOST_SEGMENTS * len(activity.segments) / len(result.segments)
+            ),
+        },
     }
 
 
-def render(result: Result) -> bytes:
-    videos = defaultdict(list)
-    for item in result.items:
-        if not item.reason:
-            videos[item.activity].append(item.video)
-    activities = []
-    for name, notes in sorted(result.record["activities"].items()):
-        steps = [label for label in notes["used"] if label != BACKGROUND]
-        classes = {label: index for index, label in enumerate(steps)} | {BACKGROUND: -1}
-        shown = videos[name][: max(_RIBBONS_SHOWN * len(videos[name]) // len(result.segments), 1)]
-        activities.append(
-            {
-                "name": name,
-                "notes": notes,
-                "count": len(videos[name]),
-                "legend": [(classes[label], label) for label in notes["used"]],
-                "ribbons": [_ribbon(video, result.segments[video], classes) for video in shown],
-            }
-        )
+def _duration(value: float, unit: str) -> str:
+    if unit != "s":
+        return f"{value:,.0f} {unit}"
+    return f"{value:.1f} s" if value < 120 else f"{value / 60:.1f} min" if value < 7200 else f"{value / 3600:,.1f} h"
+
+
+def render(result: Result, activities: list[Activity], *, live: bool = False) -> bytes:
+    """A `live` page also plays and names, through the server that sent it."""
+    truth = result.named(result.truth)
+    sections = [_section(result, activity, truth) for activity in activities]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
+    environment.filters |= {"duration": _duration, "n": "{:,}".format, "percent": "{:.0%}".format}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script, style = (files(__package__).joinpath(name).read_text() for name in ("report.js", "report.css"))
     page = environment.get_template("report.html").render(
         record=result.record,
-        activities=activities,
-        colours=_COLOURS,
-        most_steps=max(len(activity["legend"]) for activity in activities),
+        format=FORMAT,
+        live=live,
+        playable=live and "width" not in result.record["features"],
+        sections=sections,
+        colours=[(colour, ink(colour)) for colour in COLOURS],
+        most_steps=max(len(section["numbers"]) for section in sections),
         skipped=[item for item in result.items if item.reason],
         damaged=[item for item in result.items if item.damaged],
+        most_listed=_MOST_LISTED,
+        node_gap=_NODE_GAP,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=style,
     )
     return page.encode()

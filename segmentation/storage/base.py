@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from segmentation.errors import Missing
 
@@ -53,6 +53,10 @@ class Store(ABC):
     @abstractmethod
     def delete(self, keys: Iterable[str]) -> None:
         """Remove the files that exist."""
+
+    @abstractmethod
+    def arrow(self, key: str) -> tuple[Any, str]:
+        """A pyarrow file system and the path in it, for a library that writes there by itself."""
 
     def read(self, key: str) -> bytes:
         return self.read_tagged(key)[0]

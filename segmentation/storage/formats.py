@@ -1,6 +1,7 @@
 """How stored files are encoded. Each carries the format version, and a newer one is refused."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -70,3 +71,17 @@ def load_arrays(data: bytes, where: str) -> tuple[dict[str, np.ndarray], Header]
     except safetensors.SafetensorError:
         raise Unreadable(f"{where} is damaged, or was not written by actionseg") from None
     return arrays, load_json(metadata.get(_KEY, ""), where)
+
+
+def dump_parts(parts: Mapping[str, Mapping[str, np.ndarray]], header: Header) -> bytes:
+    """Several sets of arrays in one file."""
+    return dump_arrays({f"{part}/{name}": a for part, arrays in parts.items() for name, a in arrays.items()}, header)
+
+
+def load_parts(data: bytes, where: str) -> tuple[dict[str, dict[str, np.ndarray]], Header]:
+    arrays, header = load_arrays(data, where)
+    parts: dict[str, dict[str, np.ndarray]] = {}
+    for key, array in arrays.items():
+        part, _, name = key.rpartition("/")
+        parts.setdefault(part, {})[name] = array
+    return parts, header

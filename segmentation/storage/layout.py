@@ -10,9 +10,16 @@ REPORT = "report.html"
 SUMMARY = "summary.json"
 RECORD = "run.json"
 MODEL = "model.safetensors"
+MODEL_CARD = "model.json"
 
-TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY)
-RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, REPORT, RECORD, MODEL)
+UNNAMED = "unnamed.parquet"
+TRUTH = "truth.parquet"
+PICTURES = "pictures.parquet"
+# A folder each, since that is what Athena takes for a table.
+TABLES = {name: f"tables/{name}/data.parquet" for name in ("segments", "steps", "transitions", "orders", "deviations")}
+
+TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY, *TABLES.values())
+RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, RECORD, MODEL, UNNAMED, TRUTH, PICTURES)
 
 CACHE_FILE = re.compile(r"cache/([0-9a-f]{32})\.safetensors")
 RUN_FILE = re.compile(rf"runs/(\d{{8}}-\d{{6}}-\d{{6}}-[0-9a-f]{{4}})/(?:{'|'.join(map(re.escape, RUN_FILES))})")
@@ -28,3 +35,9 @@ def run_file(run: str, name: str) -> str:
 
 def is_own(key: str) -> bool:
     return key in TOP_FILES or bool(CACHE_FILE.fullmatch(key) or RUN_FILE.fullmatch(key))
+
+
+def key_below(video: str) -> str:
+    """A key that stays inside its folder and is not hidden, whatever a manifest calls the video."""
+    parts = video.replace("://", "/").split("/")
+    return "/".join("%2E" + part[1:] if part.startswith(".") else part for part in parts if part)

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from segmentation.errors import Changed, Missing, StorageError
 from segmentation.storage.base import Entry, Store
@@ -99,6 +99,11 @@ class LocalStore(Store):
                 if (self.read_tagged(key)[1] if self.find(key) else None) != tag:
                     raise Changed(f"{self.uri(key)} was written by another run")
                 self.write(key, data)
+
+    def arrow(self, key: str) -> tuple[Any, str]:
+        from pyarrow.fs import LocalFileSystem
+
+        return LocalFileSystem(), self.uri(key)
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:

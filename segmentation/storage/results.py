@@ -1,7 +1,9 @@
 """A run's result, and the tables that hold it."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ _VIDEOS = pa.schema(
     + [(name, pa.int64()) for name in ("rows", "columns", "damaged")]
     + [("reason", pa.string()), ("lasting", pa.bool_())]
 )
+_PICTURES = pa.schema([("video", pa.string()), ("key", pa.string()), ("frame", pa.int64()), ("jpeg", pa.binary())])
 
 
 class Item(NamedTuple):
@@ -39,14 +42,56 @@ class Item(NamedTuple):
     lasting: bool = False
 
 
+class Picture(NamedTuple):
+    """A typical frame of a step, from the version of the video that has this cache key."""
+
+    video: str
+    key: str
+    frame: int
+    jpeg: bytes
+
+
 @dataclass
 class Result:
-    """`models` holds each activity's arrays; their labels and notes are in the record."""
+    """`segments` have the steps' own labels; the names that users gave them are in the record.
+
+    `models` holds each activity's arrays, and `truth` the labels that the run was given.
+    """
 
     record: Header
     items: list[Item]
     segments: dict[str, Segments] = field(default_factory=dict)
     models: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    truth: dict[str, Segments] = field(default_factory=dict)
+    pictures: list[Picture] = field(default_factory=list)
+
+    @cached_property
+    def activities(self) -> dict[str, str]:
+        """Of each video that has segments."""
+        return {item.video: item.activity for item in self.items if not item.reason}
+
+    def videos(self) -> dict[str, list[str]]:
+        videos = defaultdict(list)
+        for video, activity in self.activities.items():
+            videos[activity].append(video)
+        return dict(sorted(videos.items()))
+
+    def names(self, activity: str) -> dict[str, str]:
+        names: dict[str, str] = self.record["names"].get(activity, {})
+        return names
+
+    def named(self, segments: Mapping[str, Segments] | None = None) -> dict[str, Segments]:
+        """Its segments, or others of its videos, as users see them."""
+        chosen = self.segments if segments is None else segments
+        return {video: steps.renamed(self.names(self.activities[video])) for video, steps in chosen.items()}
+
+
+def pictures_table(pictures: list[Picture]) -> pa.Table:
+    return pa.Table.from_pylist([picture._asdict() for picture in pictures], _PICTURES)
+
+
+def table_pictures(table: pa.Table) -> list[Picture]:
+    return [Picture(**row) for row in table.to_pylist()]
 
 
 def items_table(items: list[Item]) -> pa.Table:
@@ -75,7 +120,7 @@ def segments_table(segments: Mapping[str, Segments], activities: Mapping[str, st
         np.concatenate([part.frames[1:] for part in parts]),
         pa.array(np.concatenate([edges[:-1] for edges in seconds]), from_pandas=True),
         pa.array(np.concatenate([edges[1:] for edges in seconds]), from_pandas=True),
-        np.concatenate([np.asarray(part.confidence, float) for part in parts]),
+        np.concatenate([np.ones(len(p.labels)) if p.confidence is None else p.confidence for p in parts], dtype=float),
     ]
     return pa.table(columns, schema=_SEGMENTS)
 

@@ -7,7 +7,6 @@ moment leaves a whole result. The head is `segments.parquet`, or `videos.parquet
 
 import secrets
 import time
-from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -15,10 +14,11 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from segmentation.errors import ActionsegError, Changed, Missing
+from segmentation.segments import Segments
 from segmentation.storage import Location, formats, layout, open_store, results
 from segmentation.storage.formats import Header
 from segmentation.storage.local import PARTIAL_PREFIX
-from segmentation.storage.results import Item, Result
+from segmentation.storage.results import Item, Picture, Result
 
 _PARTIAL_GRACE_S = 3600
 
@@ -51,7 +51,7 @@ class Out:
         if not owner:
             raise self.nothing_published()
         if command and owner != command:
-            raise ActionsegError(f"{self.store.root} holds the result of {owner}; give {command} another OUT")
+            raise ActionsegError(f"{self.store.root} holds the result of {owner}; give {command} another folder")
         self.command: str = owner
         self.head_file = layout.VIDEOS if owner == "extract" else layout.SEGMENTS
 
@@ -68,9 +68,10 @@ class Out:
         """Mark OUT as the product's, unless that would put a user's file in harm's way."""
         if self.marker:
             return
-        taken = [name for name in layout.TOP_FILES if name != layout.MARKER and self.store.find(name)]
+        names = (layout.MODEL, layout.MODEL_CARD) if self.command == "train" else layout.TOP_FILES
+        taken = [name for name in names if name != layout.MARKER and self.store.find(name)]
         if taken and not self.store.find(layout.MARKER):
-            raise ActionsegError(f"{self.store.uri(taken[0])} was not written by actionseg; choose another OUT")
+            raise ActionsegError(f"{self.store.uri(taken[0])} was not written by actionseg; choose another folder")
         with suppress(Changed):
             self.store.swap(layout.MARKER, formats.dump_json({"command": self.command}), tag=None)
         self.marker = Out(self.store.root, self.command).marker
@@ -90,30 +91,51 @@ class Out:
     def items(self, run: str) -> list[Item]:
         return results.table_items(self.table(layout.run_file(run, layout.VIDEOS))[0])
 
+    def _segments(self, run: str, name: str) -> dict[str, Segments]:
+        return results.table_segments(self.table(layout.run_file(run, name))[0])[0]
+
+    def pictures(self, run: str) -> list[Picture]:
+        with suppress(Missing):
+            return results.table_pictures(self.table(layout.run_file(run, layout.PICTURES))[0])
+        return []
+
     def load(self, run: str) -> Result:
         result = Result(self.record(run), self.items(run))
         if self.head_file == layout.SEGMENTS:
-            result.segments, _ = results.table_segments(self.table(layout.run_file(run, layout.SEGMENTS))[0])
+            result.segments = self._segments(run, layout.UNNAMED if result.record["names"] else layout.SEGMENTS)
+            result.truth = self._segments(run, layout.TRUTH) if result.record["labelled"] else {}
             key = layout.run_file(run, layout.MODEL)
-            models = defaultdict[str, dict](dict)
-            for name, array in formats.load_arrays(self.store.read(key), self.store.uri(key))[0].items():
-                activity, _, part = name.rpartition("/")
-                models[activity][part] = array
-            result.models = dict(models)
+            result.models, result.pictures = (
+                formats.load_parts(self.store.read(key), self.store.uri(key))[0],
+                self.pictures(run),
+            )
         return result
 
-    def publish(self, result: Result, report: bytes | None, *, replacing: Head | None) -> None:
-        run = result.record["run"]
+    def published(self) -> tuple[pa.Table, Header]:
+        try:
+            return self.table(layout.SEGMENTS)
+        except Missing:
+            raise self.nothing_published() from None
+
+    def current(self) -> tuple[Head, Result]:
+        if self.head_file != layout.SEGMENTS or not (head := self.head()):
+            raise self.nothing_published()
+        return head, self.load(head.run)
+
+    def publish(self, result: Result, *, replacing: Head | None) -> None:
+        run, result.record["labelled"] = result.record["run"], len(result.truth)
         tables = {
             layout.VIDEOS: results.items_table(result.items),
             layout.FAILURES: results.failures_table(result.items),
         }
         files = {layout.RECORD: formats.dump_json(result.record)}
-        if report:
-            activities = {item.video: item.activity for item in result.items}
-            tables[layout.SEGMENTS] = results.segments_table(result.segments, activities)
-            arrays = {f"{name}/{k}": array for name, model in result.models.items() for k, array in model.items()}
-            files |= {layout.MODEL: formats.dump_arrays(arrays, {}), layout.REPORT: report}
+        if result.segments:
+            unnamed = result.segments if result.record["names"] else {}
+            segments = {layout.SEGMENTS: result.named(), layout.UNNAMED: unnamed, layout.TRUTH: result.truth}
+            tables |= {name: results.segments_table(s, result.activities) for name, s in segments.items() if s}
+            files[layout.MODEL] = formats.dump_parts(result.models, {})
+        if result.pictures:
+            tables[layout.PICTURES] = results.pictures_table(result.pictures)
         files |= {name: formats.dump_table(table, {"run": run}) for name, table in tables.items()}
         for name, data in files.items():
             self.store.write(layout.run_file(run, name), data)
@@ -122,17 +144,12 @@ class Out:
         except Changed:
             raise Overtaken(f"another run published to {self.store.root} first") from None
 
-    def mirror(self) -> None:
-        """Bring the copies beside the head in line with it: after publishing, or after a kill in between."""
-        copies = [layout.REPORT] * (self.head_file == layout.SEGMENTS) + [layout.FAILURES]
-        run = None
-        while (head := self.head()) and head.run != run:  # again, if another run published meanwhile
-            run = head.run
-            for name in copies:
-                with suppress(Missing):
-                    data = self.store.read(layout.run_file(run, name))
-                    if not self.store.find(name) or self.store.read(name) != data:
-                        self.store.write(name, data)
+    def forget_pictures(self, record: Header, keys: set[str]) -> None:
+        """Every run that is kept loses its pictures of all videos but those with these keys."""
+        for run in record["history"]:
+            pictures, name = self.pictures(run), layout.run_file(run, layout.PICTURES)
+            if len(kept := [picture for picture in pictures if picture.key in keys]) < len(pictures):
+                self.store.write(name, formats.dump_table(results.pictures_table(kept), {"run": run}))
 
     def prune(self, record: Header) -> None:
         """Delete the runs outside the published run's history, and the cache entries that no kept run uses.

@@ -126,6 +126,15 @@ class S3Store(Store):
             if not (self.find(key) and self.read(key) == data):
                 raise Changed(f"{self.uri(key)} was written by another run") from None
 
+    def arrow(self, key: str) -> tuple[Any, str]:
+        from pyarrow.fs import S3FileSystem
+
+        with self._request(key) as client:  # pyarrow reads neither the endpoint's variables nor a bucket's region
+            listing = client.list_objects_v2(Bucket=self.bucket, Prefix=self.prefix + key, MaxKeys=1)
+            region = listing["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region", client.meta.region_name)
+            endpoint = None if client.meta.endpoint_url.endswith(".amazonaws.com") else client.meta.endpoint_url
+        return S3FileSystem(endpoint_override=endpoint, region=region), f"{self.bucket}/{self.prefix}{key}"
+
     def delete(self, keys: Iterable[str]) -> None:
         objects = [{"Key": self.prefix + key} for key in keys]
         for start in range(0, len(objects), 1000):

@@ -37,9 +37,10 @@ class Recording(NamedTuple):
 
 
 class Source(NamedTuple):
-    """`fps` is the rate of feature files that `extract` wrote."""
+    """Names are relative to `folder`. `fps` is the rate of feature files that `extract` wrote."""
 
     uri: str
+    folder: str
     recordings: list[Recording]
     is_video: bool
     fps: float | None = None
@@ -47,6 +48,10 @@ class Source(NamedTuple):
 
 def _suffix(key: str) -> str:
     return key.rpartition(".")[2].lower() if "." in key else ""
+
+
+def _is_absolute(name: str) -> bool:
+    return "://" in name or PurePosixPath(name).is_absolute()
 
 
 def _stem(key: str) -> str:
@@ -107,7 +112,7 @@ def _folder(store: Store, by_folder: bool) -> Source:
             fps = marker.get("feature_fps")
     names = [_printable(entry.key) for entry in entries]
     recordings = [Recording(n, _activity(n, by_folder), store, e) for n, e in zip(names, entries, strict=True)]
-    return Source(store.root, recordings, is_video, fps)
+    return Source(store.root, store.root, recordings, is_video, fps)
 
 
 def _manifest_rows(store: Store, key: str) -> tuple[str, list[Row]]:
@@ -140,7 +145,7 @@ def _manifest(store: Store, key: str, by_folder: bool) -> Source:
     folder_store = cache(open_store)
 
     def locate(name: str) -> Recording:
-        if "://" in name or PurePosixPath(name).is_absolute():
+        if _is_absolute(name):
             folder, _, file = name.rpartition("/")
             home = folder_store(folder or "/")
             return Recording(name, activities[name], home, home.find(file))
@@ -148,7 +153,7 @@ def _manifest(store: Store, key: str, by_folder: bool) -> Source:
 
     with ThreadPoolExecutor(16) as threads:
         recordings = list(threads.map(locate, activities))
-    return Source(store.uri(key), recordings, any(_suffix(name) in VIDEO_SUFFIXES for name in activities))
+    return Source(store.uri(key), store.root, recordings, any(_suffix(name) in VIDEO_SUFFIXES for name in activities))
 
 
 def _file(location: Location, by_folder: bool) -> Source | None:
@@ -161,7 +166,12 @@ def _file(location: Location, by_folder: bool) -> Source | None:
     if suffix in ("csv", "tsv", "parquet"):
         return _manifest(store, key, by_folder)
     recording = Recording(_printable(key), DEFAULT_ACTIVITY, store, entry)
-    return Source(store.uri(key), [recording], suffix in VIDEO_SUFFIXES)
+    return Source(store.uri(key), store.root, [recording], suffix in VIDEO_SUFFIXES)
+
+
+def recording_uri(folder: str, name: str) -> str:
+    """Where a recording of that name lies, given its source's `folder`."""
+    return name if _is_absolute(name) else f"{folder.rstrip('/')}/{name}"
 
 
 def list_source(location: Location, *, by_folder: bool = False) -> Source:

@@ -1,9 +1,11 @@
 """The frames that a player shows, with their times."""
 
 import heapq
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import dropwhile
 from typing import BinaryIO, NamedTuple
 
 import av
@@ -79,6 +81,8 @@ class Video:
         stream.thread_count = 1
         self.clock = Clock(float(1 / (stream.guessed_rate or stream.average_rate or 25)))
         self.damaged = 0
+        # AVI stores no presentation times, and FFmpeg's guesses for it follow decoding order.
+        self._stamped = container.format.name != "avi"
         # A header's duration may be wrong, so it refuses only when its frame count agrees.
         promised = min(stream.frames * self.clock.gap_s, (container.duration or 0) / av.time_base)
         _check_limits(promised, stream.width, stream.height)
@@ -90,6 +94,20 @@ class Video:
             self.damaged += 1
         yield None  # drains the decoder
 
+    def _stamp(self, frame: VideoFrame) -> int | None:
+        return frame.pts if self._stamped else frame.dts
+
+    def frames_from(self, seconds: float) -> Iterator[Shown]:
+        """Once a frame has been shown: the frames from a key frame near this time, or none if seeking fails."""
+        origin, unit, now = self.clock.origin, self.stream.time_base, math.inf
+        if origin is not None and unit:
+            with suppress(av.FFmpegError):
+                self.container.seek(int((origin + seconds) / unit), stream=self.stream)
+                for frame in dropwhile(lambda frame: not frame.key_frame, self.container.decode(self.stream)):
+                    stamp = self._stamp(frame)
+                    now = now + self.clock.gap_s if stamp is None else float(stamp * unit) - origin
+                    yield Shown(now, frame)
+
     def frames(self, wanted: Callable[[float], bool]) -> Iterator[Shown]:
         """Every shown frame in order. One whose time is not `wanted` may come without its picture.
 
@@ -98,9 +116,7 @@ class Video:
         """
         codec, clock = self.stream.codec_context, self.clock
         unit = float(self.stream.time_base or 0)
-        # AVI stores no presentation times, and FFmpeg's guesses for it follow decoding order.
-        stamped = self.container.format.name != "avi"
-        regular = stamped and codec.name in _SKIPPABLE_CODECS
+        regular = self._stamped and codec.name in _SKIPPABLE_CODECS
         awaited: list[int] = []  # heap of the timestamps sent since skipping began
         recent: deque[int | None] = deque(maxlen=_TRUSTED_AFTER)
         streak, newest = 0, 0
@@ -125,7 +141,7 @@ class Video:
             if streak < _TRUSTED_AFTER and len(decoded) != 1:
                 streak = 0
             for frame in decoded:
-                stamp = frame.pts if stamped else frame.dts
+                stamp = self._stamp(frame)
                 if stamp is not None:
                     reset = stamp < newest
                     while awaited and (reset or awaited[0] <= stamp):

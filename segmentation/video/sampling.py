@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from av.video import VideoFrame
 from av.video.reformatter import VideoReformatter
 
 from segmentation.errors import BadRecording
 from segmentation.timeline import Timeline
 from segmentation.video.decode import open_video
 from segmentation.video.isolation import heartbeat
+from segmentation.video.pictures import upright
 
 # Containers round timestamps to the millisecond.
-_SLACK_S = 0.002
+SLACK_S = 0.002
 # A sample's partner is the first frame at least this much later: the next one, up to 30 a second.
 PARTNER_LAG_S = 0.03
 
@@ -44,18 +44,8 @@ class Ending(NamedTuple):
     damaged: int
 
 
-def _upright(scaler: VideoReformatter, frame: VideoFrame, sampling: Sampling) -> np.ndarray:
-    """The whole picture, turned as a player turns it and stretched to the sampling's size."""
-    turns = round(frame.rotation / 90) % 4
-    width, height = (sampling.height, sampling.width) if turns % 2 else (sampling.width, sampling.height)
-    small = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
-    return np.rot90(small.to_ndarray(), turns)
-
-
-def _timeline(times: np.ndarray, sampled: np.ndarray) -> Timeline:
-    """Each sample stands for the frames nearer to it than to its neighbours."""
-    edges = np.concatenate([[0], (sampled[:-1] + sampled[1:] + 1) // 2, [len(times) - 1]])
-    return Timeline(edges, times[edges])
+def tick_at(seconds: float, fps: float) -> int:
+    return math.floor((seconds + SLACK_S) * fps)
 
 
 def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]:
@@ -71,17 +61,17 @@ def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]
         def wanted(seconds: float) -> bool:
             gap = video.clock.gap_s
             reach = gap * (1 + math.ceil(PARTNER_LAG_S / gap))
-            return (seconds + _SLACK_S) % (1 / sampling.fps) < reach
+            return (seconds + SLACK_S) % (1 / sampling.fps) < reach
 
         for seconds, frame in video.frames(wanted):
             heartbeat()
             times.append(seconds)
             if frame is None:
                 continue
-            tick = math.floor((seconds + _SLACK_S) * sampling.fps)
+            tick = tick_at(seconds, sampling.fps)
             if tick == last_tick and not (waiting and seconds - waiting[1] >= PARTNER_LAG_S):
                 continue
-            picture = _upright(scaler, frame, sampling)
+            picture = upright(scaler, frame, sampling.width, sampling.height)
             if waiting:
                 batch.append((waiting[0], picture, seconds - waiting[1]))
                 waiting = None
@@ -98,4 +88,4 @@ def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]
         if batch:
             yield Pairs(*map(np.array, zip(*batch, strict=True)))
         times.append(times[-1] + video.clock.gap_s)
-        yield Ending(_timeline(np.array(times), np.array(sampled)), video.damaged)
+        yield Ending(Timeline(np.arange(len(times)), np.array(times)).around(np.array(sampled)), video.damaged)

@@ -11,6 +11,7 @@ FPS = 15
 _WIDTH, _HEIGHT = 320, 240
 _STATIONS = np.array([(55, 60), (160, 55), (265, 60), (110, 175), (240, 180)])
 _COLOURS = np.array([(70, 110, 190), (225, 170, 50), (190, 70, 70), (80, 170, 130), (160, 120, 80)])
+_FAULTS = {1: "early", 5: "skipped", 8: "slow"}
 _Y, _X = np.mgrid[:_HEIGHT, :_WIDTH].astype(np.float32)
 
 
@@ -47,10 +48,10 @@ def _gesture(step: int, seconds: float) -> np.ndarray:
     return np.array([np.cos(turn), np.sin(turn)]) * reach
 
 
-def plan(rng: np.random.Generator) -> list[tuple[int, int]]:
-    """(step, frames) in the order worked. Now and then the polishing is forgotten, or comes too soon."""
-    order = [(0, 1, 2, 3, 4), (0, 1, 2, 4), (0, 1, 3, 2, 4)][rng.choice(3, p=(0.7, 0.15, 0.15))]
-    return [(step, int(rng.uniform(3, 7) * FPS)) for step in order]
+def plan(rng: np.random.Generator, fault: str | None = None) -> list[tuple[int, int]]:
+    """(step, frames) in the order worked. The polishing may be `skipped` or come `early`, or the screws be `slow`."""
+    order = {"skipped": (0, 1, 2, 4), "early": (0, 1, 3, 2, 4)}.get(fault or "", range(len(STEPS)))
+    return [(step, int(rng.uniform(3.5, 6.5) * FPS * (2.8 if (fault, step) == ("slow", 2) else 1))) for step in order]
 
 
 def pictures(steps: list[tuple[int, int]], rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -79,7 +80,7 @@ def render_archive(folder: Path, *, videos: int, seed: int = 0) -> None:
     rows = ["video,label,start_frame,end_frame"]
     for index in range(videos):
         rng, name = np.random.default_rng([seed, index]), f"unit-{index + 1:02d}.mp4"
-        steps, start = plan(rng), 0
+        steps, start = plan(rng, _FAULTS.get(index % 10)), 0
         if not (path := folder / "videos" / name).exists():
             write_video(unfinished := path.with_name(f".{name}"), pictures(steps, rng))
             unfinished.replace(path)

@@ -1,0 +1,51 @@
+"""`figures`: the TAEC paper's figures, for one video of a result."""
+
+from contextlib import closing
+from pathlib import PurePosixPath
+
+from segmentation.errors import ActionsegError, UsageError
+from segmentation.labels.annotation import assign_videos
+from segmentation.labels.reading import read_labels
+from segmentation.labels.videos import VideoNames
+from segmentation.pipelines.engine import InlineEngine
+from segmentation.pipelines.gather import Features
+from segmentation.pipelines.progress import Progress, warn
+from segmentation.pipelines.steps import Job, stages_of
+from segmentation.report.figures import draw
+from segmentation.segments import BACKGROUND
+from segmentation.settings import LabelSettings, MethodSettings
+from segmentation.storage import Location, open_parent
+from segmentation.storage.runs import Out
+
+_KINDS = ("png", "pdf", "svg")
+
+
+def figures(out: Location, video: str, dest: Location, *, labels: Location | None = None) -> None:
+    """Draw one video's similarity matrix, its likelihood grid with the decoded path, and its ribbons, in DEST."""
+    (store, key), place = open_parent(dest), Out(out)
+    if (kind := PurePosixPath(key).suffix[1:].lower()) not in _KINDS:
+        raise UsageError(f"{dest} must end in one of {', '.join(_KINDS)}")
+    if place.command != "discover":
+        raise ActionsegError(f"the figures show discovery, and {place.store.root} holds the result of {place.command}")
+    _, result = place.current()
+    if not (found := VideoNames(result.segments, lambda message: None).find(video, place.store.root)):
+        raise ActionsegError(
+            f"{place.store.root} has no video {video}; one of its own is {next(iter(result.segments))}"
+        )
+    item = next(item for item in result.items if item.video == found)
+    notes, names = result.record["activities"][item.activity], result.names(item.activity)
+    transposed = result.record["transposed"]
+    recording = Features(found, item.columns if transposed else item.rows, place.store, item.key, transposed, None)
+    with closing(InlineEngine(Progress(quiet=True))) as engine:
+        job = Job([recording], MethodSettings(**notes["method"]), engine)
+        affinity, scores = stages_of(job.settings, taught=notes["taught"]).explain(job, result.models[item.activity])
+    steps = [notes["labels"].get(str(step), BACKGROUND) for step in range(scores.shape[1])]
+    segments, truth = result.segments[found].renamed(names), result.truth.get(found)
+    if labels:
+        annotation = assign_videos(read_labels(labels, LabelSettings.load(None, {}), warn), result.segments, warn).get(
+            found
+        )
+        if not annotation:
+            raise ActionsegError(f"{labels} has no labels for {found}")
+        truth = annotation.on_frames(segments, warn)
+    store.write(key, draw(found, affinity, scores, [names.get(s, s) for s in steps], segments, truth, kind))

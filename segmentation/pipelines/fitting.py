@@ -1,0 +1,81 @@
+"""The training loop with its checkpoints, as one process runs it alone or as one of several workers."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from segmentation.errors import Missing
+from segmentation.pipelines.progress import Progress
+from segmentation.storage import Store, formats, models
+from segmentation.storage.models import Arrays
+from segmentation.tsm.design import Task
+
+History = list[dict[str, Any]]
+
+
+class Fitting(NamedTuple):
+    """`run` names all the data and settings, so a checkpoint under it is this very training's."""
+
+    task: Task
+    store: Store
+    run: str
+    pretrained: dict[str, bytes]
+
+    def _stored(self) -> tuple[dict[str, Arrays], History]:
+        name = models.checkpoint_file(self.run)
+        parts, header = formats.load_parts(self.store.read(name), self.store.uri(name))
+        return parts, header["history"]
+
+    def finished(self) -> tuple[dict[str, Arrays], History]:
+        parts, history = self._stored()
+        return {"network": parts.get("best", parts["network"])}, history
+
+    def progress(self) -> History:
+        name = models.progress_file(self.run)
+        try:
+            return list(formats.load_json(self.store.read(name), self.store.uri(name))["history"])
+        except Missing:
+            return []
+
+    def rounds(self, *, saving: bool) -> Iterator[History]:
+        from segmentation.tsm.training import Checkpoint, fit
+
+        try:
+            parts, history = self._stored()
+            resumed = Checkpoint(parts["network"], parts["optimiser"], parts.get("best", parts["network"]), history)
+        except (Missing, formats.Unreadable):
+            resumed = None
+        for state in fit(self.task, self.pretrained, resumed):
+            if saving:
+                parts = {"network": state.network, "optimiser": state.optimiser}
+                parts |= {} if state.best is state.network else {"best": state.best}
+                self.store.write(
+                    models.checkpoint_file(self.run), formats.dump_parts(parts, {"history": state.history})
+                )
+                self.store.write(models.progress_file(self.run), formats.dump_json({"history": state.history}))
+            yield state.history
+
+
+@contextmanager
+def narration(fitting: Fitting, progress: Progress) -> Iterator[Callable[[History], None]]:
+    """Gives the function that tells the user of the rounds that they have not heard of."""
+    told = max((figures["update"] for figures in fitting.progress()), default=0)
+    if told:
+        progress.say(f"resuming after update {told:,}")
+
+    def tell(history: History) -> None:
+        nonlocal told
+        for figures in history:
+            if figures["update"] > told:
+                told, accuracy = figures["update"], figures.get("validation_accuracy")
+                held_out = "" if accuracy is None else f", {accuracy:.0%} of held-out clips right"
+                progress.say(f"update {told:,}/{fitting.task.updates:,}: loss {figures['loss']:.2f}{held_out}")
+
+    with progress.timed("train"):
+        yield tell
+
+
+def fit_here(fitting: Fitting, progress: Progress) -> None:
+    with narration(fitting, progress) as tell:
+        for history in fitting.rounds(saving=True):
+            tell(history)

@@ -1,0 +1,106 @@
+"""Data-parallel training on Ray Train, which places the workers and restarts them when one is lost."""
+
+import os
+import secrets
+import tempfile
+import threading
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import ray
+import ray.train
+import torch
+from ray.train.torch import TorchConfig, TorchTrainer
+
+from segmentation.errors import ActionsegError, StorageError
+from segmentation.pipelines.fitting import Fitting, narration
+from segmentation.pipelines.progress import Progress
+from segmentation.settings import TrainSettings
+from segmentation.storage import models
+
+_FAILURES = 6
+# With fewer clips each, CPU workers spend more on sharing gradients than they save.
+_CLIPS_PER_CPU = 2
+
+
+def _meet_on_loopback(backend: str, file: str, rank: int, workers: int) -> None:
+    os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+    torch.distributed.init_process_group(backend, f"file://{file}", rank=rank, world_size=workers)
+
+
+class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
+    def on_start(self, group: Any, config: TorchConfig) -> None:
+        """torch's meeting point listens on every interface, with no password. A Ray on loopback meets in a file."""
+        if group.execute_single(0, ray.util.get_node_ip_address) != "127.0.0.1":
+            return super().on_start(group, config)
+        self._folder = tempfile.TemporaryDirectory(prefix="actionseg-")
+        meeting, workers = (config.backend, str(Path(self._folder.name, "meeting"))), len(group)
+        ray.get(
+            [group.execute_single_async(rank, _meet_on_loopback, *meeting, rank, workers) for rank in range(workers)]
+        )
+        return None
+
+
+class _Config(TorchConfig):
+    backend_cls = _Backend
+
+
+def _work(config: dict[str, Any]) -> None:
+    for history in config["fitting"].rounds(saving=ray.train.get_context().get_world_rank() == 0):
+        ray.train.report(history[-1])
+
+
+def _has_cuda() -> bool:
+    return torch.cuda.is_available()
+
+
+def _scaling(settings: TrainSettings, batch: int) -> ray.train.ScalingConfig:
+    """Without --workers, the number is whatever the cluster has, and training goes on with fewer after a loss."""
+    resources = ray.cluster_resources()
+    gpus, on_gpus = int(resources.get("GPU", 0)), settings.device == "gpu"
+    if settings.device == "auto" and gpus and settings.gpu_fraction:
+        on_gpus = ray.get(ray.remote(num_cpus=0, num_gpus=0.01)(_has_cuda).remote())
+    most = min(gpus, batch) if on_gpus else min(int(resources.get("CPU", 0)), batch // _CLIPS_PER_CPU)
+    alone = most <= 1 or sum(node["Alive"] for node in ray.nodes()) == 1
+    workers: Any = settings.workers or (max(most, 1) if alone else (1, most))
+    return ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpus)
+
+
+def _fit(trainer: TorchTrainer, done: Future[None]) -> None:
+    try:
+        trainer.fit()
+        done.set_result(None)
+    except Exception as error:
+        causes = [*getattr(error, "worker_failures", {}).values(), error]
+        cause = next((c for c in causes if isinstance(c, ActionsegError)), causes[0])
+        done.set_exception(ActionsegError(f"training failed: {' '.join(str(cause).split())[-300:]}"))
+
+
+def fit_on_ray(fitting: Fitting, settings: TrainSettings, progress: Progress) -> None:
+    scaling = _scaling(settings, fitting.task.schedule.batch)
+    if settings.device == "gpu" and not ray.cluster_resources().get("GPU"):
+        progress.say("waiting for the cluster to add a GPU")
+    system, path = fitting.store.arrow(models.RAY_FOLDER)
+    # Under a name that it has seen, Ray would resume by itself, whatever the data. Ours are the only checkpoints.
+    run = ray.train.RunConfig(
+        name=secrets.token_hex(16),
+        storage_path=path,
+        storage_filesystem=system,
+        failure_config=ray.train.FailureConfig(max_failures=_FAILURES),
+    )
+    config = _Config("nccl" if scaling.use_gpu else "gloo")
+    trainer = TorchTrainer(
+        _work, train_loop_config={"fitting": fitting}, torch_config=config, scaling_config=scaling, run_config=run
+    )
+    done: Future[None] = Future()
+    with narration(fitting, progress) as tell:
+        threading.Thread(target=_fit, args=[trainer, done], daemon=True).start()
+        while not done.done():
+            wait([done], 3)
+            with suppress(StorageError):
+                tell(fitting.progress())
+        done.result()
+    with suppress(OSError):
+        system.delete_dir(f"{path}/{run.name}")
