@@ -1,6 +1,7 @@
 """Small inputs, and short ways to run the product and read its results."""
 
 import io
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,13 @@ from segmentation.storage import open_store, read_file
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 COMMAND = [sys.executable, "-m", "segmentation"]
+# A training that learns the rendered videos in seconds.
+QUICK = {"hands": "off", "frames": 3, "stride": 4, "updates": 60, "engine": "inline"}
+HOSTILE = ["<script>", "=1+1", "../x", "a --> b"]
+CHROMIUM = {
+    "executable_path": shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome"),
+    "args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+}
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real recordings are not beside this checkout")
 
 
@@ -71,3 +79,8 @@ def accuracy(out, truth):
 
 def cli(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def upload(folder, prefix):
+    for path in folder.iterdir():
+        open_store(prefix).write(path.name, path.read_bytes())

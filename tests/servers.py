@@ -21,7 +21,8 @@ import boto3
 import psutil
 from botocore.config import Config
 
-ROOT = Path(__file__).parents[1]
+from tests.helpers import ROOT
+
 BIN = Path(sys.executable).parent
 BUCKET = "archive"
 QUIET = {
@@ -212,13 +213,13 @@ class Cluster:
     def submit(self, *entrypoint):
         return self.ray("job", "submit", "--address", self.dashboard, "--working-dir", ".", "--", *entrypoint, cwd=ROOT)
 
-    def busy_actors(self):
+    def busy_actors(self, title="ray::Worker.run"):
         found = []
         for node in self.nodes:
             with suppress(psutil.Error):
                 for child in psutil.Process(node.pid).children(recursive=True):
                     with suppress(psutil.Error):
-                        found += [child] * "".join(child.cmdline()).startswith("ray::Worker.run")
+                        found += [child] * "".join(child.cmdline()).startswith(title)
         return found
 
 

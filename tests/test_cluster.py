@@ -2,9 +2,11 @@
 
 import os
 import random
+import re
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -13,9 +15,10 @@ import pytest
 
 import segmentation
 from segmentation.storage import open_store
+from segmentation.storage.models import load_model
 from segmentation.video.synthetic import write_video
 from tests import servers
-from tests.helpers import COMMAND, ROOT, failures, table, write_archive
+from tests.helpers import COMMAND, ROOT, failures, table, upload, write_archive
 from tests.test_infra import MANIFESTS, STACK
 
 # The long form of the kill test: ACTIONSEG_KILLS=30.
@@ -26,11 +29,6 @@ KILLS = int(os.environ.get("ACTIONSEG_KILLS", 3))
 def cluster(s3):
     with servers.ray_cluster() as running:
         yield running
-
-
-def upload(folder, prefix):
-    for path in folder.iterdir():
-        open_store(prefix).write(path.name, path.read_bytes())
 
 
 def test_a_submitted_job_gives_the_result_of_a_local_run(cluster, rendered, prefix, tmp_path):
@@ -53,6 +51,31 @@ def test_taec_on_shared_gpus_gives_the_result_of_a_local_run(cluster, prefix):
     segmentation.discover(f"{prefix}/in", f"{prefix}/local", steps=4, method="taec")
     assert table(f"{prefix}/out") == table(f"{prefix}/local")
     assert list(segmentation.runs(f"{prefix}/out")[0]["engine"]["network_jobs"]) == ["gpu"]
+
+
+def test_two_workers_train_survive_a_kill_and_agree(cluster, rendered, prefix):
+    upload(rendered / "videos", f"{prefix}/in")
+    open_store(prefix).write("labels.csv", (rendered / "labels.csv").read_bytes())
+    options = ["--labels", f"{prefix}/labels.csv", "--frames", "1", "--updates", "64", "--workers", "2"]
+    with ThreadPoolExecutor() as threads:
+        job = threads.submit(cluster.submit, "python", "jobs/train.py", f"{prefix}/in", f"{prefix}/model", *options)
+        work = open_store(f"{prefix}/model/work")
+        servers.wait_for(lambda: job.done() or any(re.fullmatch(r"\w{32}\.json", e.key) for e in work.walk()), 240)
+        workers = cluster.busy_actors("ray::RayTrainWorker")
+        assert len(workers) == 2, job.result().stdout
+        workers[1].kill()
+    assert job.result().returncode == 0, job.result().stdout
+    history = load_model(f"{prefix}/model").card["history"]
+    assert [(part["update"], part["workers"], part["replicas_equal"]) for part in history] == [
+        (update, 2, True) for update in range(8, 65, 8)
+    ]
+    assert not list(work.walk())
+
+    done = cluster.submit("python", "jobs/predict.py", f"{prefix}/in", f"{prefix}/out", "--model", f"{prefix}/model")
+    assert done.returncode == 0, done.stdout
+    assert list(segmentation.runs(f"{prefix}/out")[0]["engine"]["network_jobs"]) == ["gpu"]
+    scores = segmentation.evaluate(f"{prefix}/out", labels=f"{prefix}/labels.csv", matching="none")
+    assert scores["result"]["with_background"]["mof"] > 90
 
 
 def scheduled_on_aws(dashboard, bucket):

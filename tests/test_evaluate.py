@@ -160,7 +160,7 @@ def test_lines_gaps_and_a_mapping(result, tmp_path, capsys):
         ("r00,,0,2", "row 2: no label"),
         ("r00,a,0,5,2,5", "row 2: more cells"),
         ("r00,a,0,5\nr00,b,900,950", "row 3: starts after the end"),
-        ("elsewhere,a,0,5", "labels none of the result's videos"),
+        ("elsewhere,a,0,5", "labels none of the videos"),
     ],
 )
 def test_a_faulty_table_names_its_row_and_cause(result, tmp_path, body, message):

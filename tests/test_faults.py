@@ -14,20 +14,15 @@ from segmentation import ActionsegError
 from segmentation.errors import StorageError
 from segmentation.storage import open_store, read_file
 from segmentation.storage.runs import Out, Overtaken
-from tests.helpers import failures, frame_labels, npy, recording, table, write_archive
+from tests.helpers import failures, frame_labels, npy, recording, table, upload, write_archive
 
 
 def night(place, out="out", **options):
     return segmentation.discover(f"{place}/in", f"{place}/{out}", **{"steps": 4} | options)
 
 
-def upload(rendered, prefix):
-    for path in (rendered / "videos").iterdir():
-        open_store(prefix).write(f"in/{path.name}", path.read_bytes())
-
-
 def test_passing_faults_give_a_clean_runs_result(rendered, prefix, proxy, monkeypatch):
-    upload(rendered, prefix)
+    upload(rendered / "videos", f"{prefix}/in")
     night(prefix, "clean")
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "8")
     rng, seen, planted = random.Random(0), set(), []

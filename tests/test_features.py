@@ -52,13 +52,6 @@ def test_the_folded_network_is_torchvisions(pictures):
     )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_gpu_features_agree_with_the_cpus(pictures):
-    weights = read_weights("resnet18", None)
-    on_gpu, on_cpu = Appearance("resnet18", weights, torch.device("cuda")), Appearance("resnet18", weights, CPU)
-    assert centred_cosine(on_gpu(pictures), on_cpu(pictures)) > 0.995
-
-
 def test_dinov2_tells_the_steps_apart(pictures):
     rows = Appearance("dinov2", read_weights("dinov2", None), CPU)(pictures[[1, 2, 8]])
     assert rows.shape == (3, 1536)

@@ -2,28 +2,34 @@
 
 import json
 import shutil
+import zlib
 
+import numpy as np
 import pytest
 
 import segmentation
 from segmentation import ActionsegError
-from segmentation.storage import open_store
+from segmentation.pipelines.trained import Runner
+from segmentation.storage import formats, open_store
+from segmentation.storage.models import load_model
+from segmentation.tsm.design import Design
+from segmentation.tsm.views import view_of
 from tests.helpers import ROOT, accuracy, frame_labels, table, write_archive
 from tests.servers import BUCKET
 
 STORED = ROOT / "tests/stored/format-1"
 
 
-@pytest.mark.parametrize("method", ["consensus", "cte"])
-def test_a_stored_result_opens_and_goes_on(s3, method):
+@pytest.mark.parametrize(("name", "method"), [("consensus", "consensus"), ("cte", "cte"), ("taught", "consensus")])
+def test_a_stored_result_opens_and_goes_on(s3, name, method):
     bucket, kept = open_store(f"s3://{BUCKET}/stored"), open_store(STORED)
     bucket.delete([entry.key for entry in bucket.walk()])
     for entry in kept.walk():
         bucket.write(entry.key, kept.read(entry.key))
-    source, out = bucket.uri("in"), bucket.uri(method)
+    source, out = bucket.uri("in"), bucket.uri(name)
     before, labels = table(out), frame_labels(out)
     assert segmentation.evaluate(out, labels=STORED / "labels.csv")["result"]["with_background"]["mof"] > 80
-    (original,) = segmentation.runs(out)
+    original = segmentation.runs(out)[0]
 
     added = write_archive(source, count=1, first=4)
     assert segmentation.discover(source, out, frozen=True).read == 1
@@ -32,6 +38,35 @@ def test_a_stored_result_opens_and_goes_on(s3, method):
     assert (frame_labels(out)["r00.npy"] == labels["r00.npy"]).mean() > 0.8
     segmentation.runs(out, restore=original["run"])
     assert table(out) == before
+
+
+def write_model(folder):
+    """Real weights are too large to keep, so the stored card and shapes are filled with seeded noise."""
+    card, shapes = (json.loads((STORED / "model" / name).read_text()) for name in ("model.json", "shapes.json"))
+    arrays = {}
+    for name, shape in shapes.items():
+        noise = np.random.default_rng(zlib.crc32(name.encode())).normal(size=shape) / np.prod(shape[1:]) ** 0.5
+        arrays[name] = (
+            np.array(0) if "num_batches" in name else (np.abs(noise) if "_var" in name else noise).astype("f")
+        )
+    open_store(folder).write("model.safetensors", formats.dump_arrays(arrays, card))
+
+
+def answers(folder):
+    model = load_model(folder)
+    runner = Runner(Design(**model.card["design"]), model.identity, lambda: model.parts)
+    pictures = np.random.default_rng(0).integers(256, size=(9, 12, 16, 3), dtype=np.uint8).repeat(20, 1).repeat(20, 2)
+    views = [
+        view_of(picture, np.array([[0, 0, 0.5, 0.5], [0.6, 0.3, 0.9, 0.9]]), runner.design) for picture in pictures
+    ]
+    features = runner.features(views, 4)
+    return np.concatenate([features[0, ::16], runner.probabilities(views, 4)[4], runner.refined(features, 9)[4]])
+
+
+def test_a_stored_model_gives_the_answers_that_it_gave(tmp_path):
+    write_model(tmp_path)
+    expected = json.loads((STORED / "model/answers.json").read_text())
+    assert answers(tmp_path) == pytest.approx(expected, rel=0.05, abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["actionseg.json", "run.json"])
