@@ -21,7 +21,7 @@ from segmentation.labels.annotation import assign_videos
 from segmentation.labels.reading import read_labels, read_mapping
 from segmentation.pipelines.evaluate import labelled_pairs
 from segmentation.segments import BACKGROUND, overlay
-from segmentation.settings import EvaluateSettings
+from segmentation.settings import EvaluateSettings, LabelSettings
 from segmentation.storage.runs import Out
 from segmentation.storage.source import list_source
 
@@ -64,7 +64,7 @@ def find_sets(root):
 
 def true_steps(source, labels, mapping):
     names = [recording.name for recording in list_source(source).recordings]
-    annotations = assign_videos(read_labels(labels), names, lambda message: None).values()
+    annotations = assign_videos(read_labels(labels, LabelSettings(), print), names, lambda message: None).values()
     return len({mapping.get(i.label, i.label) for annotation in annotations for i in annotation.intervals})
 
 

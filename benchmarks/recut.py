@@ -17,18 +17,18 @@ from segmentation.video.synthetic import write_video
 FPS, SIZE = 15, (288, 192)
 
 
-def load(folder):
+def load(folder, size=SIZE, videos=None):
     """Each recording as a list of (label, pictures)."""
     rows = defaultdict(list)
     for row in csv.DictReader((folder / "labels.csv").read_text().splitlines()):
         rows[row["video"]].append((row["label"], *(round(float(row[edge]) * FPS) for edge in ("start_s", "end_s"))))
     recordings = {}
-    for video, steps in rows.items():
+    for video in videos or rows:
         with av.open(str(folder / "videos" / video)) as container:
             every = round(container.streams.video[0].average_rate / FPS)
             frames = (frame for index, frame in enumerate(container.decode(video=0)) if index % every == 0)
-            pictures = [frame.reformat(*SIZE, "rgb24").to_ndarray() for frame in frames]
-        recordings[video] = [(label, pictures[start:end]) for label, start, end in steps]
+            pictures = [frame.reformat(*size, "rgb24").to_ndarray() for frame in frames]
+        recordings[video] = [(label, pictures[start:end]) for label, start, end in rows[video]]
     return recordings
 
 
@@ -45,24 +45,34 @@ def idle(steps, rng):
     return "background", [noisy[index] for index in rng.integers(8, size=int(rng.uniform(5, 25) * FPS))]
 
 
-def save(folder, recordings):
+def save(folder, recordings, preset="superfast"):
     lines = ["video,label,start_frame,end_frame"]
+
+    def frames(video, steps):
+        end = 0
+        for label, pictures in steps:
+            start = end
+            for picture in pictures:
+                end += 1
+                yield picture
+            lines.append(f"{video},{label},{start},{end}")
+
     for video, steps in recordings.items():
-        write_video(
-            folder / "videos" / video, (p for _, pictures in steps for p in pictures), fps=FPS, preset="superfast"
-        )
-        edges = np.cumsum([0, *(len(pictures) for _, pictures in steps)])
-        lines += [f"{video},{label},{edges[i]},{edges[i + 1]}" for i, (label, _) in enumerate(steps)]
+        write_video(folder / "videos" / video, frames(video, steps), fps=FPS, preset=preset)
     (folder / "labels.csv").write_text("\n".join(lines))
 
 
-def main(source, destination):
-    recordings, rng = load(source), np.random.default_rng(0)
+def shuffled(recordings, rng):
     recut = {}
     for video, steps in recordings.items():
         order = rng.permutation([*range(len(steps)), *rng.integers(len(steps), size=3)])
         recut[video] = [excerpt(steps[index], 4, rng) for index in order]
-    save(destination / "recut", recut)
+    return recut
+
+
+def main(source, destination):
+    recordings, rng = load(source), np.random.default_rng(0)
+    save(destination / "recut", shuffled(recordings, rng))
     shift = []
     for video in rng.choice(list(recordings), 40):
         shift += [excerpt(step, rng.uniform(5, 8.5), rng) for step in recordings[video]] + [

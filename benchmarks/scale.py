@@ -11,6 +11,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 import segmentation
 from benchmarks.measure import actionseg
@@ -18,6 +19,17 @@ from segmentation.discovery import assignment
 from segmentation.storage import open_store
 from segmentation.video import synthetic
 from tests import servers
+from tests.helpers import CHROMIUM
+
+
+def opening(out):
+    """Seconds until Chromium has drawn the report."""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(**CHROMIUM).new_page()
+        began = time.monotonic()
+        page.goto((out / "report.html").as_uri())
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        return time.monotonic() - began
 
 
 def recordings(work, segments):
@@ -47,6 +59,7 @@ def recordings(work, segments):
                 stages[stage.rpartition(" ")[2]] = max(stages[stage.rpartition(" ")[2]], round(seconds, 1))
             mof = segmentation.evaluate(out, labels=work / "labels.csv")["result"]["with_background"]["mof"]
             print(f"{count} recordings, {frames:,} frames, {title}: {cost}; MoF {mof}; {dict(stages)}", flush=True)
+            print(f"  report: {(out / 'report.html').stat().st_size / 1e6:.1f} MB, opens in {opening(out):.2f} s")
 
 
 def clips(work, count=1000):
