@@ -109,7 +109,12 @@ def s3_server():
 class _Relay(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    errors = {"503": (503, "SlowDown"), "deny": (403, "AccessDenied"), "glacier": (403, "InvalidObjectState")}  # noqa: RUF012
+    errors = {  # noqa: RUF012
+        "503": (503, "SlowDown"),
+        "deny": (403, "AccessDenied"),
+        "glacier": (403, "InvalidObjectState"),
+        "conflict": (409, "ConditionalRequestConflict"),
+    }
 
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))

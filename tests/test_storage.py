@@ -120,3 +120,10 @@ def test_too_many_videos_are_refused(tmp_path, monkeypatch):
 def test_other_schemes_are_not_taken_for_folders(location):
     with pytest.raises(UsageError):
         list_source(location)
+
+
+def test_a_conditional_write_that_meets_another_is_tried_again(prefix, proxy):
+    faults = ["conflict"] * 2
+    proxy.fault = lambda method, path: faults.pop() if faults and method == "PUT" else None
+    open_store(prefix).swap("head", b"first", tag=None)
+    assert open_store(prefix).read("head") == b"first" and not faults

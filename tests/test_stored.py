@@ -60,7 +60,9 @@ def answers(folder):
         view_of(picture, np.array([[0, 0, 0.5, 0.5], [0.6, 0.3, 0.9, 0.9]]), runner.design) for picture in pictures
     ]
     features = runner.features(views, 4)
-    return np.concatenate([features[0, ::16], runner.probabilities(views, 4)[4], runner.refined(features, 9)[4]])
+    return np.concatenate(
+        [features[0, ::16], np.vstack([*runner.probabilities(views, 4)])[4], runner.refined(features, 9)[4]]
+    )
 
 
 def test_a_stored_model_gives_the_answers_that_it_gave(tmp_path):

@@ -142,7 +142,7 @@ def test_online_cleaning_is_the_papers_rule(seed):
     for start, end in pairwise(edges[1:]):
         if end - start < shortest[labels[start]]:
             plain[start:end] = plain[start - 1]
-    assert cleaned(np.eye(3)[labels], shortest)[:, 0].tolist() == plain.tolist()
+    assert cleaned(np.array_split(np.eye(3)[labels], 40), shortest)[:, 0].tolist() == plain.tolist()
 
 
 @pytest.mark.parametrize(("rows", "batch"), [(1, 1), (19, 8), (21, 1), (3000, 1), (3000, 8)])

@@ -31,14 +31,14 @@ def number(picture):
     return int((picture[8, 4::8, 0] > 128) @ (1 << np.arange(8)))
 
 
-def encode(path, times, codec="libx264", pix_fmt="yuv420p", size=(96, 64), rate=30, rotation=0, **options):
+def encode(path, times, codec="libx264", pix_fmt="yuv420p", size=(96, 64), rate=30, rotation=(), **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate, options=options)
         stream.width, stream.height, stream.pix_fmt = *size, pix_fmt
         unit = Fraction(1, rate if path.suffix in (".avi", ".mpg") else 3000)
         stream.codec_context.time_base = unit
         if rotation:
-            stream.set_display_rotation(rotation)
+            stream.set_display_rotation(*rotation)
         for index, seconds in enumerate(times):
             frame = av.VideoFrame.from_ndarray(numbered(index, size), "rgb24")
             frame.pts, frame.time_base = round(seconds / unit), unit
@@ -93,11 +93,12 @@ def test_skipping_pictures_loses_no_frame_at_a_variable_rate(tmp_path, seed):
     assert sum(one.frame is None for one in shown) > 50
 
 
-@pytest.mark.parametrize("degrees", [90, 180, 270])
-def test_pictures_are_turned_as_a_player_turns_them(tmp_path, degrees):
-    picture = sample(encode(tmp_path / "v.mp4", [0, 0.1], rotation=degrees))[0].pictures[0, :, :, 0]
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_pictures_are_turned_as_a_player_turns_them(tmp_path, degrees, mirrored):
+    picture = sample(encode(tmp_path / "v.mp4", [0, 0.1], rotation=(degrees, mirrored)))[0].pictures[0, :, :, 0]
     corners = (picture[[5, -5]][:, [5, -5]] > 128).astype(int)
-    assert corners.tolist() == np.rot90([[0, 0], [1, 0]], degrees // 90).tolist()
+    assert corners.tolist() == np.rot90([[0, 0], [1, 0]], degrees // 90)[:, :: -1 if mirrored else 1].tolist()
 
 
 def test_a_size_change_and_clock_reset_in_mid_stream(tmp_path):

@@ -6,8 +6,8 @@ from pathlib import Path
 from segmentation.errors import ActionsegError
 from segmentation.pipelines.discover import discover
 from segmentation.pipelines.evaluate import evaluate
-from segmentation.pipelines.job import Summary
 from segmentation.pipelines.progress import warn
+from segmentation.pipelines.summary import Summary
 from segmentation.storage import layout
 from segmentation.video.synthetic import render_archive
 

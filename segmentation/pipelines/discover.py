@@ -1,149 +1,30 @@
-"""`discover`: the steps of each activity, under the labels that they had last time."""
+"""`discover`: the main job."""
 
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, assign_videos
 from segmentation.labels.reading import read_labels
+from segmentation.pipelines.activity import OTHER_FEATURES, method_of, segment_activity
 from segmentation.pipelines.engine import Engine
 from segmentation.pipelines.gather import Archive
-from segmentation.pipelines.job import Summary, Work, code_version, run_job
-from segmentation.pipelines.naming import label_changes, name_steps
+from segmentation.pipelines.job import Work, run_job
 from segmentation.pipelines.progress import warn
 from segmentation.pipelines.recipes import feature_recipe
-from segmentation.pipelines.steps import Arrays, Found, Job, stages_of
-from segmentation.segments import BACKGROUND, UNKNOWN, Segments
-from segmentation.settings import DiscoverSettings, MethodSettings
+from segmentation.pipelines.summary import Summary
+from segmentation.segments import UNKNOWN, Segments
+from segmentation.settings import DiscoverSettings
 from segmentation.storage import Location
 from segmentation.storage.cache import digest
-from segmentation.storage.formats import Header
 from segmentation.storage.results import Item, Result
 from segmentation.storage.runs import Out
-from segmentation.storage.source import DEFAULT_ACTIVITY
 
 _ACTIVITIES_AT_ONCE = 32
-_ONE_CLUSTER = 0.97
-_OTHER_FEATURES = "--frozen needs the feature options of the stored model; `actionseg runs --json` shows them"
-
-
-class _Activity(NamedTuple):
-    """One procedure's part of a result. In `notes`, `labels` maps the model's steps to their labels."""
-
-    notes: Header
-    model: Arrays
-    segments: dict[str, Segments]
-
-
-def _method(settings: DiscoverSettings) -> dict[str, Any]:
-    return settings.model_dump(include=set(MethodSettings.model_fields))
-
-
-def _warnings(job: Job, found: Found) -> list[str]:
-    frames: Counter[str] = Counter()
-    for segments in found.segments.values():
-        for label, length in zip(segments.labels.tolist(), np.diff(segments.frames).tolist(), strict=True):
-            frames[label] += length
-    steps = [count for label, count in frames.items() if label != BACKGROUND]
-    if job.settings.steps != 1 and max(steps, default=0) >= _ONE_CLUSTER * sum(steps):
-        cause = "nearly all frames fall into one cluster"
-    elif not found.shared:
-        cause = "the recordings are no more alike than chance would make them"
-    else:
-        return []
-    return [f"{job.prefix}no shared steps were found: {cause}, so the labels mean little"]
-
-
-def _applied(job: Job, old: _Activity, how: str) -> dict[str, Segments]:
-    stages = stages_of(settings := MethodSettings(**old.notes["method"]), taught=old.notes["taught"])
-    found = getattr(stages, how)(job._replace(settings=settings), old.model)
-    return {video: steps.renamed(old.notes["labels"]) for video, steps in found.items()}
-
-
-def _frozen(job: Job, old: _Activity, same: set[str]) -> _Activity:
-    kept = {video: old.segments[video] for video in same}
-    segments = kept | _applied(job._replace(recordings=[r for r in job.recordings if r.name not in same]), old, "apply")
-    return _Activity(
-        old.notes | label_changes(old.notes["used"], kept, segments) | {"fitted_to": None}, old.model, segments
-    )
-
-
-def _taught(job: Job, notes: Header, old: _Activity | None, same: set[str], truth: dict[str, Segments]) -> _Activity:
-    found = stages_of(job.settings, taught=True).fit(job, truth)
-    names = dict(zip(map(str, range(len(found.steps))), found.steps, strict=True))
-    segments = {video: steps.renamed(names) for video, steps in found.segments.items()}
-    before = {video: old.segments[video] for video in same} if old else {}
-    # Labels that came from a result's corrected export hold numbers, which must not be handed out again.
-    numbers = [int(label[5:]) + 1 for label in found.steps if label.startswith("step-") and label[5:].isdecimal()]
-    notes |= {"labels": names, "next_number": max(numbers, default=1), "founded_on": 0, "warnings": []}
-    return _Activity(notes | label_changes(old.notes["used"] if old else [], before, segments), found.model, segments)
-
-
-def _refit(job: Job, notes: Header, old: _Activity | None, same: set[str], next_number: int) -> _Activity:
-    before = {video: old.segments[video] for video in same} if old else {}
-    comparable = old and old.notes["features"] == notes["features"]
-    if old and comparable and not before:  # every video is new or changed, so the old model speaks for the old labels
-        before = _applied(job._replace(recordings=job.sample()), old, "recognise")
-    # Last run's answer is built on until the archive has doubled, so that a small start does not bind it for good.
-    grown = not old or len(job.recordings) >= 2 * old.notes["founded_on"]
-    continuing = old and comparable and same and not grown and old.notes["method"] == notes["method"]
-    notes["founded_on"] = old.notes["founded_on"] if old and continuing else len(job.recordings)
-    found = stages_of(job.settings).fit(job, before if continuing else {})
-    if old and not comparable:
-        lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
-        before = {video: steps for video, steps in old.segments.items() if lengths.get(video) == steps.frames[-1]}
-    names, next_number = name_steps(found.segments, before, next_number)
-    segments = {video: steps.renamed(names) for video, steps in found.segments.items()}
-    notes |= label_changes(old.notes["used"] if old else [], before, segments) | {
-        "labels": {step: names.get(step, BACKGROUND) for step in found.steps},
-        "next_number": next_number,
-        "warnings": _warnings(job, found),
-    }
-    steps = sum(label != BACKGROUND for label in notes["used"])
-    job.engine.progress.say(
-        f"{job.prefix}{'found' if job.settings.steps else 'chose'} {steps} step{'s' * (steps != 1)}"
-        f"{' and background' * (BACKGROUND in notes['used'])}"
-    )
-    return _Activity(notes, found.model, segments)
-
-
-def _activity(
-    settings: DiscoverSettings, archive: Archive, engine: Engine, result: Result, last: Result | None, name: str
-) -> _Activity:
-    recordings = [archive.features(item) for item in result.items if item.activity == name and not item.reason]
-    job = Job(recordings, settings, engine, "" if name == DEFAULT_ACTIVITY else f"{name}: ")
-    truth = {video: labels for video, labels in result.truth.items() if result.activities[video] == name}
-    given = [(video, labels.labels.tolist(), labels.frames.tolist()) for video, labels in truth.items()]
-    notes = {
-        "method": _method(settings),
-        "taught": bool(truth),
-        "features": result.record["features"],
-        "fitted_to": digest(
-            [(r.key, r.fps, r.transposed) for r in recordings], _method(settings), given, code_version()
-        ),
-    }
-    old, same = None, set()
-    if last and name in last.record["activities"]:
-        keys = {item.video: item.key for item in last.items if item.activity == name and not item.reason}
-        old = _Activity(last.record["activities"][name], last.models[name], {v: last.segments[v] for v in keys})
-        same = {recording.name for recording in recordings if keys.get(recording.name) == recording.key}
-    if settings.frozen:
-        if not old:
-            raise ActionsegError(f"--frozen needs a stored model, and there is none for the activity {name}")
-        if old.notes["features"] != notes["features"]:
-            raise ActionsegError(_OTHER_FEATURES)
-        return _frozen(job, old, same)
-    if old and old.notes["fitted_to"] == notes["fitted_to"]:
-        return old._replace(notes=old.notes | {"new": [], "retired": [], "frames_kept": 1.0})
-    if truth:
-        engine.progress.say(f"{job.prefix}learning the steps from {len(truth):,} labelled of {len(recordings):,}")
-        return _taught(job, notes, old, same, truth)
-    return _refit(job, notes, old, same, last.record["next_numbers"].get(name, 1) if last else 1)
 
 
 def _truth(annotations: dict[str, Annotation], archive: Archive, result: Result) -> dict[str, Segments]:
@@ -173,7 +54,7 @@ def _make(
     try:
         each = threads.map if len(names) > 1 else map
         activities = dict(
-            zip(names, each(partial(_activity, settings, archive, engine, result, last), names), strict=True)
+            zip(names, each(partial(segment_activity, settings, archive, engine, result, last), names), strict=True)
         )
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
@@ -191,7 +72,7 @@ def _require_model(out: Out, archive: Archive) -> None:
     if not (head := out.head()):
         raise ActionsegError(f"--frozen needs a stored model, and {out.store.root} holds no result")
     if archive.source.is_video and archive.description != out.record(head.run)["features"]:
-        raise ActionsegError(_OTHER_FEATURES)
+        raise ActionsegError(OTHER_FEATURES)
 
 
 def discover(source: Location, out: Location, *, config: Location | None = None, **options: Any) -> Summary:
@@ -205,5 +86,5 @@ def discover(source: Location, out: Location, *, config: Location | None = None,
     recipe, make = partial(feature_recipe, settings), partial(_make, settings, annotations)
     if settings.frozen:
         return run_job(source, out, settings, Work("discover", recipe, None, make, _require_model))
-    fingerprint = digest(_method(settings), [(one.video, one.alias, one.content) for one in given])
+    fingerprint = digest(method_of(settings), [(one.video, one.alias, one.content) for one in given])
     return run_job(source, out, settings, Work("discover", recipe, fingerprint, make, lambda _, a: annotations(a)))

@@ -9,11 +9,12 @@ import numpy as np
 from segmentation.errors import ActionsegError
 from segmentation.pipelines.engine import Engine, batched
 from segmentation.pipelines.gather import Archive, Features
-from segmentation.pipelines.job import Summary, Work, run_job
+from segmentation.pipelines.job import Work, run_job
 from segmentation.pipelines.recipes import feature_recipe
+from segmentation.pipelines.summary import Summary
 from segmentation.settings import ExtractSettings
 from segmentation.storage import Location, Store, formats, layout
-from segmentation.storage.results import Result
+from segmentation.storage.results import Result, usable_keys
 from segmentation.storage.runs import Out, new_run_id
 
 
@@ -48,7 +49,7 @@ def _mark(out: Store, **notes: Any) -> None:
 
 def _make(interrupted: bool, archive: Archive, engine: Engine, result: Result, last: Result | None) -> None:
     """The files cannot all change at once, so the marker says while they do, and a later run then redoes all."""
-    written = {item.video: item.key for item in last.items if not item.reason} if last else {}
+    written = usable_keys(last.items) if last else {}
     present = set() if interrupted else {entry.key for entry in archive.out.walk()}
     usable = {item.video: item for item in result.items if not item.reason}
     todo = [

@@ -35,7 +35,9 @@ def figures(out: Location, video: str, dest: Location, *, labels: Location | Non
     item = next(item for item in result.items if item.video == found)
     notes, names = result.record["activities"][item.activity], result.names(item.activity)
     transposed = result.record["transposed"]
-    recording = Features(found, item.columns if transposed else item.rows, place.store, item.key, transposed, None)
+    recording = Features(
+        found, item.columns if transposed else item.rows, place.store, item.key, transposed, result.record["fps"]
+    )
     with closing(InlineEngine(Progress(quiet=True))) as engine:
         job = Job([recording], MethodSettings(**notes["method"]), engine)
         affinity, scores = stages_of(job.settings, taught=notes["taught"]).explain(job, result.models[item.activity])

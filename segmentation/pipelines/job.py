@@ -3,50 +3,30 @@
 import hashlib
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Literal
 
 import segmentation
-from segmentation.errors import ActionsegError, Missing, StorageError, UsageError
+from segmentation.errors import Missing
 from segmentation.pipelines.engine import Engine, open_engine
 from segmentation.pipelines.gather import Archive
+from segmentation.pipelines.guards import checked, refuse_other_source, refuse_passing_folder, refuse_shrink
 from segmentation.pipelines.pictures import find_pictures
 from segmentation.pipelines.progress import Progress, warn
 from segmentation.pipelines.publishing import new_record, tidy
-from segmentation.pipelines.ray_start import is_submitted_job
 from segmentation.pipelines.recipes import Recipe
-from segmentation.settings import JobSettings, RunSettings, SegmentingSettings
+from segmentation.pipelines.summary import Summary
+from segmentation.settings import JobSettings, SegmentingSettings
 from segmentation.storage import Location, formats, layout
-from segmentation.storage.cache import CacheMiss, digest
+from segmentation.storage.cache import CacheMiss
 from segmentation.storage.formats import Header
-from segmentation.storage.local import LocalStore
-from segmentation.storage.results import Item, Result
+from segmentation.storage.results import Item, Result, usable_keys
 from segmentation.storage.runs import Head, Out, Overtaken, new_run_id
 from segmentation.storage.source import Source, list_source
 
 _TRIES = 3
-_MOST_LOST = 0.2
-
-
-@dataclass
-class Summary:
-    """What a job returns, and leaves in `summary.json`."""
-
-    status: Literal["published", "unchanged", "failed"]
-    out: str
-    run: str | None = None
-    videos: int = 0
-    skipped: int = 0
-    read: int = 0
-    steps: dict[str, list[str]] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    error: str | None = None
-    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -70,39 +50,8 @@ def code_version() -> str:
     return f"{segmentation.__version__}+{hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:12]}"
 
 
-def _usable(items: list[Item]) -> dict[str, str]:
-    return {item.video: item.key for item in items if not item.reason}
-
-
-def _refuse_shrink(before: list[Item], now: set[str], settings: JobSettings) -> None:
-    had = _usable(before)
-    lost = sorted(had.keys() - now)
-    if len(lost) > _MOST_LOST * len(had) and not settings.allow_shrink:
-        raise ActionsegError(
-            f"{len(lost):,} of the last result's {len(had):,} videos would be lost, such as {lost[0]}; "
-            "if that is right, run again with --allow-shrink"
-        )
-
-
-def report_skipped(items: list[Item], settings: RunSettings) -> None:
-    skipped = [item for item in items if item.reason]
-    if len(skipped) == len(items):
-        example = f"; {skipped[0].video}: {skipped[0].reason}" if skipped else ""
-        raise ActionsegError(f"none of the {len(items):,} recordings can be used{example}")
-    for item in skipped:
-        warn(f"skipped {item.video}: {item.reason}")
-    if skipped and settings.strict:
-        raise ActionsegError(f"{len(skipped):,} of {len(items):,} recordings were skipped, and --strict is set")
-
-
-def _checked(items: list[Item], before: list[Item], settings: JobSettings) -> list[Item]:
-    report_skipped(items, settings)
-    _refuse_shrink(before, set(_usable(items)), settings)
-    return items
-
-
 def _changes(before: list[Item], items: list[Item]) -> dict[str, int]:
-    had, has = _usable(before), _usable(items)
+    had, has = usable_keys(before), usable_keys(items)
     return {
         "added": len(has.keys() - had.keys()),
         "removed": len(had.keys() - has.keys()),
@@ -110,87 +59,74 @@ def _changes(before: list[Item], items: list[Item]) -> dict[str, int]:
     }
 
 
-def _pictured(settings: JobSettings) -> bool:
-    return isinstance(settings, SegmentingSettings) and settings.pictures
-
-
-def _summary(status: Any, out: Out, record: Header, read: int = 0) -> Summary:
-    activities = record.get("activities", {})
-    steps = {
-        name: sorted({record["names"].get(name, {}).get(label, label) for label in activity["used"]})
-        for name, activity in activities.items()
+def _inputs(archive: Archive, settings: JobSettings, work: Work) -> Header:
+    """All that a result depends on, besides its items and the code."""
+    return {
+        "source": archive.source.uri,
+        "folder": archive.source.folder,
+        "fps": archive.fps,
+        "transposed": archive.transposed,
+        "work": work.fingerprint,
+        "pictures": isinstance(settings, SegmentingSettings) and settings.pictures,
     }
-    warnings = [note for activity in activities.values() for note in activity["warnings"]]
-    return Summary(status, out.store.root, record["run"], record["videos"], record["skipped"], read, steps, warnings)
+
+
+def _same_code(last: Header | None) -> bool:
+    return bool(last and last["versions"]["actionseg"] == code_version())
+
+
+def _is_unchanged(last: Header, inputs: Header) -> bool:
+    if inputs["work"] is None:
+        return (last | inputs | {"work": last["work"]}) == last
+    return _same_code(last) and (last | inputs) == last
+
+
+def _record(
+    last: Header | None, before: list[Item], items: list[Item], archive: Archive, settings: JobSettings
+) -> Header:
+    return {
+        "features": archive.description,
+        "names": last["names"] if last else {},
+        "videos": (usable := len(usable_keys(items))),
+        "skipped": len(items) - usable,
+        "changes": _changes(before, items),
+        "settings": settings.model_dump(),
+        "versions": {"actionseg": code_version()} | {n: metadata.version(n) for n in ("av", "numpy", "ray", "torch")},
+    }
 
 
 def _attempt(
-    run: str,
-    location: Location,
-    out: Out,
-    head: Head | None,
-    settings: JobSettings,
-    work: Work,
-    progress: Progress,
+    run: str, location: Location, out: Out, head: Head | None, settings: JobSettings, work: Work, progress: Progress
 ) -> tuple[Summary, Result | None]:
+    """The whole job: list, decode what is new, do the command's work, publish."""
     last, before = (out.record(head.run), out.items(head.run)) if head else (None, [])
     with progress.timed("list"):
         source = list_source(location, by_folder=settings.group_by == "folder")
-    if last and last["source"] != source.uri and not settings.moved:
-        raise ActionsegError(
-            f"{out.store.root} holds the result for {last['source']}, not {source.uri}; "
-            "if the archive has moved, run once with --moved"
-        )
-    _refuse_shrink(before, {recording.name for recording in source.recordings}, settings)
-    same_code = last and last["versions"]["actionseg"] == code_version()
-    known = before if same_code else [item for item in before if not item.lasting]  # new code may read them
+    refuse_other_source(last, source, out, settings)
+    refuse_shrink(before, {recording.name for recording in source.recordings}, settings)
+    known = [item for item in before if not item.lasting or _same_code(last)]  # new code may read what old could not
     archive = Archive(source, out.store, work.recipe(source), known)
+    items = None if archive.todo else checked(archive.items(), before, settings)
+    if last and items == before and _is_unchanged(last, _inputs(archive, settings, work)):
+        return Summary.of("unchanged", out, last), None
 
-    def fingerprint() -> str:
-        return digest(source.uri, archive.fps, archive.transposed)
-
-    def unchanged(items: list[Item]) -> bool:
-        same_work = last and (work.fingerprint is None or (same_code and last["work"] == work.fingerprint))
-        same_pictures = last and last["pictures"] == _pictured(settings)
-        return bool(last and same_work and same_pictures and items == before and last["input"] == fingerprint())
-
-    items = None if archive.todo else _checked(archive.items(), before, settings)
-    if last and items and unchanged(items):
-        return _summary("unchanged", out, last), None
     work.prepare(out, archive)
     out.claim()
     progress.say(f"{len(source.recordings):,} recordings in {source.uri}, {len(archive.todo):,} to read")
     with open_engine(settings, progress, recordings=len(source.recordings), size=archive.bytes_to_read) as engine:
         read = archive.extract(engine)
-        items = items or _checked(archive.items(), before, settings)
-        if last and unchanged(items):
-            return _summary("unchanged", out, last), None
-        usable = len(_usable(items))
-        record = new_record(run, last, settings.keep_runs) | {
-            "source": source.uri,
-            "folder": source.folder,
-            "input": fingerprint(),
-            "work": work.fingerprint,
-            "transposed": archive.transposed,
-            "features": archive.description,
-            "names": last["names"] if last else {},
-            "pictures": _pictured(settings),
-            "videos": usable,
-            "skipped": len(items) - usable,
-            "changes": _changes(before, items),
-            "settings": settings.model_dump(),
-            "versions": {"actionseg": code_version()}
-            | {n: metadata.version(n) for n in ("av", "numpy", "ray", "torch")},
-        }
-        result = Result(record, items)
-        previous = out.load(head.run) if head else None
+        items, inputs = items or checked(archive.items(), before, settings), _inputs(archive, settings, work)
+        if last and items == before and _is_unchanged(last, inputs):
+            return Summary.of("unchanged", out, last), None
+        record = new_record(run, last, settings.keep_runs) | inputs | _record(last, before, items, archive, settings)
+        result, previous = Result(record, items), out.load(head.run) if head else None
         work.make(archive, engine, result, previous)
-        if _pictured(settings) and source.is_video:
+        if record["pictures"] and source.is_video:
             result.pictures = find_pictures(result, previous, source, engine, settings.hang_timeout)
     record["engine"] = {"name": engine.name, "network_jobs": dict(engine.network_jobs)}
     record["seconds"] = {stage: round(seconds, 3) for stage, seconds in progress.seconds.items()}
     out.publish(result, replacing=head)
-    return _summary("published", out, record, read), result
+    return Summary.of("published", out, record, read), result
 
 
 def _until_settled(
@@ -210,21 +146,6 @@ def _until_settled(
     raise AssertionError
 
 
-def _leave(out: Out, summary: Summary) -> None:
-    if out.marker:
-        with suppress(StorageError):
-            stamp = {"time": datetime.now(UTC).isoformat(timespec="seconds")}
-            out.store.write(layout.SUMMARY, formats.dump_json(stamp | asdict(summary)))
-
-
-def refuse_passing_folder(out: Out) -> None:
-    unpacked = is_submitted_job() and "runtime_resources" in out.store.root
-    if unpacked and isinstance(out.store, LocalStore):
-        raise UsageError(
-            "a relative OUT or MODEL lies in Ray's copy of the working directory, which Ray deletes; give a full path"
-        )
-
-
 def run_job(source: Location, location: Location, settings: JobSettings, work: Work) -> Summary:
     began = time.monotonic()
     out = Out(location, work.command)
@@ -234,11 +155,11 @@ def run_job(source: Location, location: Location, settings: JobSettings, work: W
             summary, result = _until_settled(source, out, settings, work, progress)
     except Exception as error:
         if not isinstance(error, formats.NewerFormat | Overtaken):
-            _leave(out, Summary("failed", out.store.root, error=str(error), seconds=time.monotonic() - began))
+            Summary("failed", out.store.root, error=str(error), seconds=time.monotonic() - began).leave(out)
         raise
     summary.warnings += tidy(out, result)
     summary.seconds = round(time.monotonic() - began, 3)
-    _leave(out, summary)
+    summary.leave(out)
     for warning in summary.warnings:
         warn(warning)
     progress.say(

@@ -4,8 +4,8 @@ import traceback
 
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.pipelines.discover import discover
-from segmentation.pipelines.job import Summary
 from segmentation.pipelines.progress import warn
+from segmentation.pipelines.summary import Summary
 from segmentation.settings import read_toml, snake_keys
 from segmentation.storage import Location
 

@@ -12,7 +12,7 @@ from segmentation.errors import Archived, BadRecording, Changed, Missing
 from segmentation.features.decoding import decoded
 from segmentation.pipelines.engine import Engine
 from segmentation.segments import Segments
-from segmentation.storage.results import Picture, Result
+from segmentation.storage.results import Picture, Result, usable_keys
 from segmentation.storage.source import Recording, Source
 from segmentation.video.seeking import Moment, stills
 
@@ -70,7 +70,7 @@ def find_pictures(
     result: Result, last: Result | None, source: Source, engine: Engine, patience_s: float
 ) -> list[Picture]:
     """The last run's pictures stay while their videos do, so a quiet night decodes nothing for them."""
-    keys = {item.video: item.key for item in result.items if not item.reason}
+    keys = usable_keys(result.items)
     recordings = {recording.name: recording for recording in source.recordings}
     each = int(
         np.clip(_MOST // sum(len(notes["used"]) for notes in result.record["activities"].values()), 1, _PER_STEP)

@@ -7,8 +7,9 @@ import numpy as np
 
 from segmentation.pipelines.engine import Engine, batched
 from segmentation.pipelines.gather import Archive, Features
-from segmentation.pipelines.job import Summary, Work, run_job
+from segmentation.pipelines.job import Work, run_job
 from segmentation.pipelines.naming import label_changes
+from segmentation.pipelines.summary import Summary
 from segmentation.pipelines.trained import LabelRecipe
 from segmentation.segments import Segments
 from segmentation.settings import PredictSettings

@@ -16,14 +16,18 @@ from segmentation.pipelines.engine import on_cluster, open_engine
 from segmentation.pipelines.fitting import Fitting, fit_here
 from segmentation.pipelines.footage import Footage, FootageRecipe
 from segmentation.pipelines.gather import Archive
-from segmentation.pipelines.job import Summary, code_version, refuse_passing_folder, report_skipped
+from segmentation.pipelines.guards import refuse_passing_folder, report_skipped
+from segmentation.pipelines.job import code_version
 from segmentation.pipelines.progress import Progress, warn
 from segmentation.pipelines.ray_start import connected
+from segmentation.pipelines.summary import Summary
 from segmentation.pipelines.tuning import tune
 from segmentation.segments import BACKGROUND, UNKNOWN
 from segmentation.settings import TrainSettings
 from segmentation.storage import Location, formats, layout, models
 from segmentation.storage.cache import digest
+from segmentation.storage.formats import Header
+from segmentation.storage.results import usable_keys
 from segmentation.storage.runs import Out
 from segmentation.storage.source import list_source
 from segmentation.timeline import Timeline
@@ -76,10 +80,72 @@ def _hand_warnings(design: Design, found: np.ndarray, labels: np.ndarray) -> lis
     ]
 
 
-def _is_trained(out: Out, run: str) -> bool:
+def _stored_card(out: Out) -> Header:
     with suppress(ActionsegError):
-        return bool(models.load_model(out.store.root).card["run"] == run)
-    return False
+        return models.load_model(out.store.root).card
+    return {}
+
+
+def _task(
+    archive: Archive, annotations: dict[str, Annotation], settings: TrainSettings
+) -> tuple[Task, list[str], list[str], list[str]]:
+    """Also gives the videos, the classes and any warnings."""
+    (design, schedule), items = _preset(settings), [item for item in archive.items() if not item.reason]
+    found, timelines = zip(*(archive.features(item).load() for item in items), strict=True)
+    classes, labels = _row_labels([annotations[item.video] for item in items], list(timelines))
+    acting = np.isin(np.concatenate(labels), [index for index, name in enumerate(classes) if name != BACKGROUND])
+    held_out, updates = hold_out(labels, settings.validation, settings.seed), schedule.updates_for(len(classes))
+    footage, tracked = Footage(archive.out, [item.key for item in items], design), design.hands and not settings.boxes
+    task = Task(
+        design, schedule, len(classes), settings.updates or updates, settings.seed, labels, held_out, tracked, footage
+    )
+    return task, [item.video for item in items], classes, _hand_warnings(design, np.concatenate(found), acting)
+
+
+def _uses_ray(settings: TrainSettings, design: Design, schedule: Schedule) -> bool:
+    pixels = (settings.updates or schedule.updates[0]) * schedule.batch * design.frames * design.height**2
+    large = pixels > _RAY_FROM_PIXELS or (settings.workers or 1) > 1
+    return settings.engine == "ray" or (settings.engine == "auto" and (large or on_cluster()))
+
+
+def _train(
+    archive: Archive, annotations: dict[str, Annotation], settings: TrainSettings, plan: Header, progress: Progress
+) -> Summary:
+    """Store the frames, fine-tune, tune the cleaning, and publish."""
+    design, schedule = _preset(settings)
+    pretrained = {name: read_weights(name, place) for name, place in _pretrained(design, settings).items()}
+    engine = partial(open_engine, settings, progress, recordings=len(annotations), size=archive.bytes_to_read)
+    with connected() if (on_ray := _uses_ray(settings, design, schedule)) else nullcontext():
+        with engine() as workers:
+            read = archive.extract(workers)
+        report_skipped(archive.items(), settings)
+        task, videos, classes, warnings = _task(archive, annotations, settings)
+        for warning in warnings:
+            warn(warning)
+        progress.say(f"{len(classes)} classes, {task.updates:,} updates, {len(task.held_out):,} videos held out")
+        fitting = Fitting(task, archive.out, _run_id(archive, annotations, plan), pretrained)
+        if on_ray:
+            from segmentation.pipelines.ray_train import fit_on_ray
+
+            fit_on_ray(fitting, settings, progress)
+        else:
+            fit_here(fitting, progress)
+        parts, history = fitting.finished()
+        with engine() as workers:
+            cleaning = tune(task, parts, fitting.run, workers, mstcn=settings.mstcn == "on")
+    data = {"updates": task.updates, "videos": len(videos), "held_out": [videos[index] for index in task.held_out]}
+    card = {"run": fitting.run, "classes": classes, "design": asdict(design), **cleaning, "training": plan | data}
+    card |= {"kept_update": best_round(history)["update"], "history": history, "actionseg": code_version()}
+    models.save_model(archive.out, card, parts)
+    skipped = len(annotations) - len(videos)
+    return Summary(
+        "published", archive.out.root, fitting.run, len(videos), skipped, read, {"default": classes}, warnings
+    )
+
+
+def _run_id(archive: Archive, annotations: dict[str, Annotation], plan: Header) -> str:
+    data = [(key, annotations[video].content) for video, key in usable_keys(archive.items()).items()]
+    return digest(plan, data, code_version())
 
 
 def train(source: Location, model: Location, *, config: Location | None = None, **options: Any) -> Summary:
@@ -92,68 +158,24 @@ def train(source: Location, model: Location, *, config: Location | None = None, 
     (design, schedule), listed = _preset(settings), list_source(source)
     annotations = assign_videos(read_labels(settings.labels, settings, warn), [r.name for r in listed.recordings], warn)
     recipe = FootageRecipe(design, settings, listed, out.store)
-    archive = Archive(
-        listed._replace(recordings=[r for r in listed.recordings if r.name in annotations]), out.store, recipe, []
+    labelled = listed._replace(
+        recordings=[recording for recording in listed.recordings if recording.name in annotations]
     )
-    places = _pretrained(design, settings)
+    archive = Archive(labelled, out.store, recipe, [])
     plan = settings.model_dump(include={"preset", "updates", "validation", "seed", "mstcn"}) | asdict(schedule)
-    plan |= {"pretrained": {name: weights_identity(name, place) for name, place in places.items()}}
-
-    def run_id() -> str:
-        data = [(item.key, annotations[item.video].content) for item in archive.items() if not item.reason]
-        return digest(asdict(design), plan, data, code_version())
-
-    if _is_trained(out, run_id()):
-        card = models.load_model(model).card
-        out.store.write(layout.MODEL_CARD, formats.dump_json(card))
-        models.clear_work(out.store, recipe.boxes_keys(archive.source))
-        warn(f"unchanged: {out.store.root} was trained on these videos and labels, with these settings")
-        return Summary("unchanged", out.store.root, card["run"], len(annotations), steps={"default": card["classes"]})
-    out.claim()
-    pretrained = {name: read_weights(name, place) for name, place in places.items()}
-    pixels = (settings.updates or schedule.updates[0]) * schedule.batch * design.frames * design.height**2
-    on_ray = settings.engine == "ray" or (
-        settings.engine == "auto" and (pixels > _RAY_FROM_PIXELS or on_cluster() or (settings.workers or 1) > 1)
-    )
-    with Progress(settings.quiet) as progress, connected() if on_ray else nullcontext():
-        engine = partial(open_engine, settings, progress, recordings=len(annotations), size=archive.bytes_to_read)
-        progress.say(f"{len(annotations):,} of the {len(listed.recordings):,} videos in {listed.uri} have labels")
-        with engine() as workers:
-            read = archive.extract(workers)
-        report_skipped(archive.items(), settings)
-        items = [item for item in archive.items() if not item.reason]
-        found, timelines = zip(*(archive.features(item).load() for item in items), strict=True)
-        classes, labels = _row_labels([annotations[item.video] for item in items], list(timelines))
-        acting = np.isin(np.concatenate(labels), [i for i, name in enumerate(classes) if name != BACKGROUND])
-        for warning in (warnings := _hand_warnings(design, np.concatenate(found), acting)):
-            warn(warning)
-
-        held_out = hold_out(labels, settings.validation, settings.seed)
-        updates = settings.updates or schedule.updates_for(len(classes))
-        footage = Footage(out.store, [item.key for item in items], design)
-        task = Task(design, schedule, len(classes), updates, settings.seed, labels, held_out, recipe.tracked, footage)
-        fitting = Fitting(task, out.store, run_id(), pretrained)
-        progress.say(f"{len(classes)} classes, {updates:,} updates, {len(held_out):,} videos held out")
-        if on_ray:
-            from segmentation.pipelines.ray_train import fit_on_ray
-
-            fit_on_ray(fitting, settings, progress)
+    plan |= {"pretrained": {name: weights_identity(name, at) for name, at in _pretrained(design, settings).items()}}
+    plan |= {"design": digest(asdict(design)), "own_boxes": bool(settings.boxes)}
+    with Progress(settings.quiet) as progress:
+        if (card := _stored_card(out)).get("run") == _run_id(archive, annotations, plan):
+            out.store.write(layout.MODEL_CARD, formats.dump_json(card))
+            summary = Summary(
+                "unchanged", out.store.root, card["run"], len(annotations), steps={"default": card["classes"]}
+            )
         else:
-            fit_here(fitting, progress)
-        parts, history = fitting.finished()
-        with engine() as workers:
-            cleaning = tune(task, parts, fitting.run, workers, mstcn=settings.mstcn == "on")
-
-    card = {"run": fitting.run, "classes": classes, "design": asdict(design), **cleaning, "parts": list(parts)}
-    card |= {
-        "training": plan | {"updates": updates, "videos": len(items), "held_out": [items[i].video for i in held_out]}
-    }
-    card |= {"kept_update": best_round(history)["update"], "history": history, "actionseg": code_version()}
-    models.save_model(out.store, card, parts)
-    models.clear_work(out.store, recipe.boxes_keys(archive.source))
-    seconds = round(time.monotonic() - began, 3)
-    progress.say(f"model: {out.store.root}, in {seconds:.0f} s")
-    skipped, steps = len(annotations) - len(items), {"default": classes}
-    return Summary(
-        "published", out.store.root, fitting.run, len(items), skipped, read, steps, warnings, seconds=seconds
-    )
+            out.claim()
+            progress.say(f"{len(annotations):,} of the {len(listed.recordings):,} videos in {listed.uri} have labels")
+            summary = _train(archive, annotations, settings, plan, progress)
+    models.clear_work(out.store, recipe.boxes_keys(labelled))
+    summary.seconds = round(time.monotonic() - began, 3)
+    progress.say(f"{summary.status}: the model in {summary.out}, in {summary.seconds:.0f} s")
+    return summary

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segmentation.pipelines.engine import Engine, on_device
+from segmentation.pipelines.progress import warn
 from segmentation.pipelines.recipes import Reader
 from segmentation.pipelines.viewing import Viewed, Viewer, Viewing
 from segmentation.settings import DEFAULT_FPS, ExtractSettings, PredictSettings, RunSettings
@@ -39,8 +40,9 @@ class Runner(NamedTuple):
         network = partial(on_device, self.answer, question)
         return Windows(network, self.design, step, batch=_WINDOWS_AT_ONCE, refine=question != "features").over(views)
 
-    def probabilities(self, views: Iterable[View], step: int) -> np.ndarray:
-        return np.concatenate(list(self._windows("probabilities", views, step)))
+    def probabilities(self, views: Iterable[View], step: int) -> Iterable[np.ndarray]:
+        """Each row's, some rows at a time."""
+        return self._windows("probabilities", views, step)
 
     def features(self, views: Iterable[View], every: float) -> np.ndarray:
         """Those of row int(i * every), for each i."""
@@ -71,8 +73,9 @@ def _read_labels(
     if step:
         probabilities = runner.probabilities(viewing, step)
     else:
-        probabilities = on_device(runner.refined, runner.features(viewing, runner.design.stride), len(viewing.hands))
-    return Cached(*viewing.ending.timeline.without_empty(cleaned(probabilities, shortest)), viewing.ending.damaged)
+        probabilities = [on_device(runner.refined, runner.features(viewing, runner.design.stride), len(viewing.found))]
+    rows = cleaned(probabilities, shortest)
+    return Cached(*viewing.ending.timeline.without_empty(rows), viewing.ending.damaged)
 
 
 class _ModelRecipe(Viewed):
@@ -80,6 +83,8 @@ class _ModelRecipe(Viewed):
         self.model = load_model(location)
         super().__init__(Design(**self.model.card["design"]), settings, source)
         self.description["model"] = self.model.identity
+        if self.tracked and self.model.card["training"]["own_boxes"]:
+            warn("the model was trained on your own hand boxes, and the detector's may differ; give --boxes")
 
     def _runner(self, engine: Engine) -> Runner:
         return Runner(self.design, self.model.identity, engine.share(self.model.parts))

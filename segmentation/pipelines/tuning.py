@@ -34,7 +34,7 @@ def _views(task: Task, video: int, rows: int) -> Iterator[View]:
 
 
 def _probabilities(task: Task, runner: Runner, step: int, batch: list[tuple[int, int]]) -> np.ndarray:
-    return runner.probabilities(_views(task, *batch[0]), step)
+    return np.concatenate(list(runner.probabilities(_views(task, *batch[0]), step)))
 
 
 def _features(task: Task, runner: Runner, batch: list[tuple[int, int]]) -> np.ndarray:
@@ -60,7 +60,7 @@ def _sweep(task: Task, runner: Runner, engine: Engine) -> dict[str, Any]:
         videos, step = _some(task, _SWEPT_ROWS), int(np.min(list(options.values())))
         answers = _over(engine, "kappa", partial(_probabilities, task, runner, step), videos)
         for kappa, shortest in options.items():
-            found = (cleaned(rows, shortest)[:, 0].astype(int) for rows in answers)
+            found = (cleaned([rows], shortest)[:, 0].astype(int) for rows in answers)
             pairs = [
                 (Segments.from_rows(truth.astype(str)), Segments.from_rows(rows.astype(str)))
                 for truth, rows in zip(videos.values(), found, strict=True)

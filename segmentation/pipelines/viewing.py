@@ -1,5 +1,6 @@
 """From a stored video to the views that a TSM sees, with hands from the detector, the cache or the user."""
 
+from array import array
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -53,14 +54,13 @@ class Viewing:
         self._boxes = viewer.boxes().get(recording.name) if viewer.boxes else None
         design, detect = viewer.design, partial(on_device, detect_palms, viewer.detector)
         self._tracker = Tracker(detect, design.detect_every, design.fps) if viewer.detector and known is None else None
-        self.hands: list[np.ndarray] = []
-        self.found: list[bool] = []
+        self.hands, self.found = array("f"), array("b")
 
     def _hands(self, row: Row) -> np.ndarray:
         if self._tracker:
             return self._tracker(row.picture)
         if self._known is not None:
-            return np.asarray(self._known[len(self.hands)])
+            return np.asarray(self._known[len(self.found)])
         return self._boxes.at(row.frame, row.seconds, row.size) if self._boxes else np.full((2, 4), np.nan, np.float32)
 
     def __iter__(self) -> Iterator[View]:
@@ -74,7 +74,7 @@ class Viewing:
             if isinstance(row, Ending):
                 self.ending = row
             else:
-                self.hands.append(hands := self._hands(row))
+                self.hands.extend((hands := self._hands(row)).flat)
                 self.found.append(self._tracker.found if self._tracker else not np.isnan(hands).all())
                 yield view_of(row.picture, hands, design)
 

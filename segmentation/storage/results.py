@@ -42,6 +42,11 @@ class Item(NamedTuple):
     lasting: bool = False
 
 
+def usable_keys(items: list[Item]) -> dict[str, str]:
+    """The cache key of each video that was not skipped."""
+    return {item.video: item.key for item in items if not item.reason}
+
+
 class Picture(NamedTuple):
     """A typical frame of a step, from the version of the video that has this cache key."""
 

@@ -18,11 +18,23 @@ from segmentation.storage.base import Entry, Store
 
 BLOCK_BYTES = 8 << 20
 ATTEMPTS = 8
+
+
+class _Passing(StorageError):
+    """What botocore does not retry: a connection that broke after the headers, or a write that met another."""
+
+
+_retried = retry(
+    retry=retry_if_exception_type(_Passing),
+    stop=stop_after_attempt(ATTEMPTS),
+    wait=wait_random_exponential(0.1, 10),
+    reraise=True,
+)
 _ERROR_KINDS: dict[str, type[StorageError]] = {
     "404": Missing,
     "NoSuchKey": Missing,
     "PreconditionFailed": Changed,
-    "ConditionalRequestConflict": Changed,
+    "ConditionalRequestConflict": _Passing,
     "InvalidRange": Changed,
     "InvalidObjectState": Archived,
 }
@@ -41,10 +53,6 @@ def _client(endpoint: str | None, region: str | None, _environment: tuple[tuple[
 
 def _aws_environment() -> tuple[tuple[str, str], ...]:
     return tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
-
-
-class _BodyCut(StorageError):
-    """The connection broke after the headers, which botocore does not retry."""
 
 
 class S3Store(Store):
@@ -86,19 +94,14 @@ class S3Store(Store):
             head = client.head_object(Bucket=self.bucket, Key=self.prefix + key)
         return Entry(key, head["ContentLength"], head["ETag"], head["LastModified"].timestamp())
 
-    @retry(
-        retry=retry_if_exception_type(_BodyCut),
-        stop=stop_after_attempt(ATTEMPTS),
-        wait=wait_random_exponential(0.1, 10),
-        reraise=True,
-    )
+    @_retried
     def _get(self, key: str, **conditions: str) -> tuple[bytes, str]:
         with self._request(key) as client:
             reply = client.get_object(Bucket=self.bucket, Key=self.prefix + key, **conditions)
         try:
             return reply["Body"].read(), reply["ETag"]
         except (boto_errors.BotoCoreError, SSLError) as error:
-            raise _BodyCut(f"{self.uri(key)}: {error}") from None
+            raise _Passing(f"{self.uri(key)}: {error}") from None
 
     def read_tagged(self, key: str) -> tuple[bytes, str]:
         return self._get(key)
@@ -118,6 +121,7 @@ class S3Store(Store):
         with self._request(key) as client:
             client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data, ContentType=kind, **conditions)
 
+    @_retried
     def swap(self, key: str, data: bytes, *, tag: str | None) -> None:
         try:
             self.write(key, data, **({"IfMatch": tag} if tag else {"IfNoneMatch": "*"}))

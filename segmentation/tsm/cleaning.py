@@ -1,6 +1,6 @@
 """Temporally aware label cleaning: a run that is too short for its class takes the label before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -52,7 +52,8 @@ class Cleaner:
         return self._released() if self._waiting else []
 
 
-def cleaned(probabilities: np.ndarray, shortest: np.ndarray) -> np.ndarray:
-    """A whole video at once: (rows, 2) of label and probability."""
+def cleaned(probabilities: Iterable[np.ndarray], shortest: np.ndarray) -> np.ndarray:
+    """From all of a video's rows, some at a time: (rows, 2) of label and probability."""
     cleaner = Cleaner(shortest)
-    return np.array(cleaner.push(probabilities) + cleaner.close(), np.float32)
+    parts = [np.array(cleaner.push(rows), np.float32) for rows in probabilities]
+    return np.concatenate([part.reshape(-1, 2) for part in [*parts, np.array(cleaner.close(), np.float32)]])

@@ -15,6 +15,7 @@ from av.video import VideoFrame, VideoStream
 
 from segmentation.errors import BadRecording
 from segmentation.limits import MAX_HOURS, MAX_SIDE_PIXELS
+from segmentation.video.pictures import Screen
 
 # Self-contained formats only: playlists and concat lists would open other files or URLs.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,h264,hevc,m4v,mjpeg,ivf,yuv4mpegpipe,rm,nut"
@@ -74,6 +75,8 @@ def _check_limits(seconds: float, width: int, height: int) -> None:
 
 class Video:
     """One pass over an open video. `damaged` counts the packets and frames that had errors."""
+
+    screen: Screen  # once a frame has been decoded
 
     def __init__(self, container: InputContainer) -> None:
         self.container = container
@@ -141,6 +144,8 @@ class Video:
             if streak < _TRUSTED_AFTER and len(decoded) != 1:
                 streak = 0
             for frame in decoded:
+                if not hasattr(self, "screen"):
+                    self.screen = Screen(self.stream, frame)
                 stamp = self._stamp(frame)
                 if stamp is not None:
                     reset = stamp < newest

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from segmentation.errors import BadRecording
 from segmentation.timeline import Timeline
 from segmentation.video.decode import open_video
 from segmentation.video.isolation import heartbeat
-from segmentation.video.pictures import shown_size, upright, within
+from segmentation.video.pictures import within
 from segmentation.video.sampling import Ending, tick_at
 
 
@@ -29,7 +28,7 @@ def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Ro
 
     Rows that repeat a frame cover no frames in the timeline.
     """
-    scaler, row = VideoReformatter(), None
+    row = None
     times, firsts = array("d"), array("q")
     with open_video(file) as video:
 
@@ -44,8 +43,8 @@ def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Ro
             while row and len(firsts) < tick:
                 firsts.append(len(times) - 1)
                 yield row
-            size = row.size if row else shown_size(video.stream, frame)
-            row = Row(upright(scaler, frame, *within(size, longest_side)), len(times) - 1, seconds, size)
+            size = video.screen.size
+            row = Row(video.screen.show(frame, *within(size, longest_side)), len(times) - 1, seconds, size)
             firsts.append(row.frame)
             yield row
         if not row:

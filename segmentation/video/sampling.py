@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from segmentation.errors import BadRecording
 from segmentation.timeline import Timeline
 from segmentation.video.decode import open_video
 from segmentation.video.isolation import heartbeat
-from segmentation.video.pictures import upright
 
 # Containers round timestamps to the millisecond.
 SLACK_S = 0.002
@@ -50,7 +48,6 @@ def tick_at(seconds: float, fps: float) -> int:
 
 def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]:
     """Batches of the first frame at or after each multiple of 1 / fps, then one `Ending`."""
-    scaler = VideoReformatter()
     times, sampled = array("d"), array("q")
     batch: list[tuple[np.ndarray, np.ndarray, float]] = []
     waiting: tuple[np.ndarray, float] | None = None
@@ -71,7 +68,7 @@ def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]
             tick = tick_at(seconds, sampling.fps)
             if tick == last_tick and not (waiting and seconds - waiting[1] >= PARTNER_LAG_S):
                 continue
-            picture = upright(scaler, frame, sampling.width, sampling.height)
+            picture = video.screen.show(frame, sampling.width, sampling.height)
             if waiting:
                 batch.append((waiting[0], picture, seconds - waiting[1]))
                 waiting = None

@@ -9,11 +9,10 @@ from typing import BinaryIO, NamedTuple, cast
 import av
 import numpy as np
 from av.video import VideoFrame
-from av.video.reformatter import VideoReformatter
 
 from segmentation.video.decode import Shown, Video, open_video
 from segmentation.video.isolation import heartbeat
-from segmentation.video.pictures import shown_size, upright, within
+from segmentation.video.pictures import Screen, within
 from segmentation.video.sampling import SLACK_S
 
 # A container without an index lands after the time that is sought, so it is asked for an earlier one.
@@ -43,8 +42,8 @@ def _sought(video: Video, moment: Moment) -> Iterator[Shown] | None:
     return None
 
 
-def _from(file: BinaryIO, moment: Moment, length_s: float) -> Iterator[tuple[float, VideoFrame, tuple[int, int]]]:
-    """Each frame from the moment on, with its time and shown size. Where seeking fails, it reads from the start."""
+def _from(file: BinaryIO, moment: Moment, length_s: float) -> Iterator[tuple[float, VideoFrame, Screen]]:
+    """Each frame from the moment on, with its time and its screen. Where seeking fails, it reads from the start."""
     for seeking in (moment.latest > 0, False):
         file.seek(0, io.SEEK_SET)
         with open_video(file) as video:
@@ -53,7 +52,7 @@ def _from(file: BinaryIO, moment: Moment, length_s: float) -> Iterator[tuple[flo
                 for seconds, frame in shown:
                     heartbeat()
                     if frame and seconds >= moment.earliest - SLACK_S:
-                        yield seconds, frame, shown_size(video.stream, frame)
+                        yield seconds, frame, video.screen
                 return
 
 
@@ -66,7 +65,7 @@ def stills(file: BinaryIO, moments: Sequence[Moment], length_s: float) -> Iterat
     for moment in moments:
         frames = _from(file, moment, length_s) if seeking else onward
         found = next((frame for frame in frames if frame[0] >= moment.earliest - SLACK_S), None)
-        yield found and (found[0], upright(VideoReformatter(), found[1], *within(found[2], _STILL_SIDE)))
+        yield found and (found[0], found[2].show(found[1], *within(found[2].size, _STILL_SIDE)))
 
 
 class _Sink:
@@ -86,18 +85,18 @@ class _Sink:
 
 def clip(file: BinaryIO, start: float, end: float, length_s: float) -> Iterator[bytes]:
     """H.264 in fragmented MP4, a piece at a time, so that it plays while it is made."""
-    sink, scaler, stream, last = _Sink(), VideoReformatter(), None, -1
+    sink, stream, last = _Sink(), None, -1
     flags = {"movflags": "frag_keyframe+empty_moov+default_base_moof", "flush_packets": "1"}
     with av.open(cast(BinaryIO, sink), "w", "mp4", container_options=flags) as container:
-        for seconds, frame, size in _from(file, Moment(start, start), length_s):
+        for seconds, frame, screen in _from(file, Moment(start, start), length_s):
             if stream and seconds >= end - SLACK_S:
                 break
             if not stream:
                 stream = container.add_stream("libx264", _CLIP_FPS, {"preset": "ultrafast", "tune": "zerolatency"})
-                stream.width, stream.height = (side + side % 2 for side in within(size, _CLIP_SIDE))
+                stream.width, stream.height = (side + side % 2 for side in within(screen.size, _CLIP_SIDE))
                 stream.gop_size, start = _CLIP_FPS // 2, seconds
             if (tick := round((seconds - start) * _CLIP_FPS)) > last:
-                picture = np.ascontiguousarray(upright(scaler, frame, stream.width, stream.height))
+                picture = np.ascontiguousarray(screen.show(frame, stream.width, stream.height))
                 shown = VideoFrame.from_ndarray(picture, "rgb24")
                 shown.pts, shown.time_base, last = tick, Fraction(1, _CLIP_FPS), tick
                 container.mux(stream.encode(shown))
