@@ -127,13 +127,12 @@ def step_rates(where, clips=8, repeats=12):
     ours = seconds(lambda: learner.update(batch, 0.5), where, repeats)
 
     network = HandTsm(design, 5, weights).to(where)
-    for trunk in (network.scene, *network.hands):  # as torchvision has it, with a batch norm after each convolution
-        for module in list(trunk.modules()):
-            for (_, before), (name, child) in zip(
-                module.named_children(), list(module.named_children())[1:], strict=False
-            ):
-                if isinstance(before, torch.nn.Conv2d) and isinstance(child, torch.nn.Identity):
-                    setattr(module, name, torch.nn.BatchNorm2d(before.out_channels, device=where))
+    for module in [*network.scene.modules(), *network.hands.modules()]:  # a batch norm after each convolution
+        for name, child in list(module.named_children()):
+            if isinstance(child, torch.nn.Conv2d):
+                setattr(
+                    module, name, torch.nn.Sequential(child, torch.nn.BatchNorm2d(child.out_channels, device=where))
+                )
     inputs = [part.contiguous() for part in as_inputs(batch.views, CPU, batch.changes, schedule.crop)]
     optimiser, labels = torch.optim.AdamW(network.parameters(), 1e-5), torch.tensor(batch.labels)
 

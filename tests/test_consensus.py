@@ -5,6 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
+from segmentation import StepDiscovery
 from segmentation.discovery import consensus, kernels
 from segmentation.discovery.boundaries import sharpen
 from segmentation.discovery.corpus import Corpus
@@ -130,3 +131,8 @@ def test_real_motion_capture_beats_the_best_peer():
     paths = sorted((DATA / "mocap/features").iterdir())
     truth = [(DATA / "mocap/labels" / f"{path.stem}.txt").read_text().split() for path in paths]
     assert scores(truth, discover([np.load(path) for path in paths], 12)[1])["f1@50"] > 66.6
+
+
+def test_one_short_clip_is_not_cut_into_a_step_for_every_other_row():
+    rows = np.random.default_rng(0).normal(size=(40, 64)).cumsum(0).astype(np.float32)
+    assert len(np.unique(StepDiscovery().fit_predict([rows])[0])) <= 6

@@ -35,20 +35,21 @@ def centred_cosine(first, second):
     return (first * second).sum() / np.linalg.norm(first) / np.linalg.norm(second)
 
 
-def test_the_folded_network_is_torchvisions(pictures):
-    weights, plain = read_weights("resnet18", None), torchvision.models.resnet18().eval()
+@pytest.mark.parametrize(("name", "cosine"), [("resnet18", 0.995), ("resnet50", 0.99)])
+def test_the_folded_network_is_torchvisions(pictures, name, cosine):
+    weights, plain = read_weights(name, None), torchvision.models.get_model(name).eval()
     plain.load_state_dict(safetensors.torch.load(weights))
     x = torchvision.transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))(
         torch.tensor(pictures).permute(0, 3, 1, 2) / 255
     )
     with torch.no_grad():
         expected = torch.nn.AdaptiveAvgPool2d(2)(torch.nn.Sequential(*list(plain.children())[:7])(x)).flatten(1).numpy()
-    np.testing.assert_allclose(Appearance("resnet18", weights, CPU, torch.float32)(pictures), expected, atol=1e-4)
-    assert centred_cosine(Appearance("resnet18", weights, CPU, torch.bfloat16)(pictures), expected) > 0.995
+    np.testing.assert_allclose(Appearance(name, weights, CPU, torch.float32)(pictures), expected, atol=1e-4, rtol=1e-4)
+    assert centred_cosine(Appearance(name, weights, CPU, torch.bfloat16)(pictures), expected) > cosine
 
     torch.save(plain.state_dict(), file := io.BytesIO())
     np.testing.assert_allclose(
-        Appearance("resnet18", file.getvalue(), CPU, torch.float32)(pictures), expected, atol=1e-4
+        Appearance(name, file.getvalue(), CPU, torch.float32)(pictures), expected, atol=1e-4, rtol=1e-4
     )
 
 

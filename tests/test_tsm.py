@@ -16,7 +16,7 @@ from segmentation.tsm.design import PRESETS, View
 from segmentation.tsm.fusion import HandFusion, align
 from segmentation.tsm.inputs import as_inputs, draw
 from segmentation.tsm.network import HandTsm
-from segmentation.tsm.shift import temporal_shift
+from segmentation.tsm.shift import TemporalShift
 from segmentation.tsm.training import Batch, Learner
 from segmentation.tsm.views import stacked, view_of
 from segmentation.tsm.windows import Windows
@@ -35,8 +35,8 @@ def test_shift_moves_an_eighth_each_way_within_clips():
     plain = maps.detach().clone()
     plain[:, :, :2] = torch.cat([maps[:, 1:, :2], 0 * maps[:, :1, :2]], 1)
     plain[:, :, 2:4] = torch.cat([0 * maps[:, :1, 2:4], maps[:, :-1, 2:4]], 1)
-    assert torch.equal(temporal_shift(maps.flatten(0, 1), 3), plain.flatten(0, 1))
-    assert torch.autograd.gradcheck(lambda x: temporal_shift(x.flatten(0, 1), 3), maps)
+    assert torch.equal(TemporalShift(3)(maps.flatten(0, 1)), plain.flatten(0, 1))
+    assert torch.autograd.gradcheck(lambda x: TemporalShift(3)(x.flatten(0, 1)), maps)
 
 
 def placements(*boxes):

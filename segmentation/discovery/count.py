@@ -9,6 +9,8 @@ from segmentation.discovery.trial import small_starts, trial
 ASSUMED = 12
 _CANDIDATES = (3, 4, 6, 8, 10, 12, 15, 18, 22, 27, 34, 42)
 _MOST_PASSES = 20
+# In all passes together. With fewer, as in one short clip, a step would be a few rows that happen to be alike.
+_FEWEST_ROWS_A_STEP = 6
 # More steps must explain more, by at least this power of their number. In one pass alone, no other pass
 # stops them from explaining noise, so more is asked.
 _RETURN, _RETURN_ALONE = 0.2, 0.35
@@ -22,7 +24,8 @@ def choose_count(corpus: Corpus, seed: int) -> int:
     """The count past which more steps explain little more."""
     starts, power = small_starts(corpus, _MOST_PASSES, seed), _RETURN if len(corpus.passes) > 1 else _RETURN_ALONE
     scores: dict[int, float] = {}
-    for steps in _CANDIDATES:
+    most = max(len(corpus.rows) // _FEWEST_ROWS_A_STEP, _CANDIDATES[0])
+    for steps in (steps for steps in _CANDIDATES if steps <= most):
         scores[steps] = trial(starts, steps).explained / steps**power
         if len(scores) - np.argmax(list(scores.values())) > 2 and steps > ASSUMED:
             break

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from segmentation.segments import Segments, overlay
 
@@ -24,6 +23,8 @@ def shared_frames(pairs: Iterable[Pair], *, ignore: Collection[str] = ()) -> Cou
 
 def hungarian(counts: Counter[tuple[str, str]]) -> dict[str, str]:
     """The one-to-one map from other labels to reference labels under which most frames agree."""
+    from scipy.optimize import linear_sum_assignment  # a quarter of a second, which an unchanged night is spared
+
     references, others = sorted({a for a, _ in counts}), sorted({b for _, b in counts})
     table = np.array([[counts[a, b] for b in others] for a in references]).reshape(len(references), len(others))
     rows, columns = linear_sum_assignment(table, maximize=True)

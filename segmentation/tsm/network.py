@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from segmentation.resnets import resnet_stages
+from segmentation.resnets import Block, resnet_stages
 from segmentation.tsm.design import HAND_BACKBONE, Design
 from segmentation.tsm.fusion import HAND_CHANNELS, HandFusion
-from segmentation.tsm.shift import insert_shift
+from segmentation.tsm.shift import TemporalShift
 
 _HAND_STAGES = 3
 _DROPOUT = 0.3
@@ -25,7 +25,7 @@ class Inputs(NamedTuple):
 
 
 def _width(stage: nn.Module) -> int:
-    return [part for part in stage.modules() if isinstance(part, nn.Conv2d)][-1].out_channels
+    return next(part.outputs for part in stage.children() if isinstance(part, Block))
 
 
 def _pooled(maps: Tensor) -> Tensor:
@@ -40,8 +40,9 @@ class HandTsm(nn.Module):
 
         def trunk(name: str, stages: int) -> nn.Sequential:
             parts = resnet_stages(name, pretrained[name] if pretrained else None, stages)
-            if design.shift:
-                insert_shift(parts, design.frames)
+            for block in list(parts.modules()):
+                if design.shift and isinstance(block, Block):
+                    block.branch_input = TemporalShift(design.frames)
             return parts
 
         self.scene = trunk(design.backbone, design.stages)

@@ -30,14 +30,13 @@ class _Shift(torch.autograd.Function):
         return _shifted(gradient, context.frames, -1), None
 
 
-def temporal_shift(maps: Tensor, frames: int) -> Tensor:
+class TemporalShift(nn.Module):
     """An eighth of the channels come from the next frame and an eighth from the last: (clips x frames, c, h, w)."""
-    shifted: Tensor = _Shift.apply(maps, frames)
-    return shifted
 
+    def __init__(self, frames: int) -> None:
+        super().__init__()
+        self.frames = frames
 
-def insert_shift(trunk: nn.Sequential, frames: int) -> None:
-    """Before each block's first convolution, so that the skip connection stays unshifted."""
-    for stage in list(trunk)[1:]:
-        for block in stage.children():
-            block.get_submodule("conv1").register_forward_pre_hook(lambda _, maps: temporal_shift(maps[0], frames))
+    def forward(self, maps: Tensor) -> Tensor:
+        shifted: Tensor = _Shift.apply(maps, self.frames)
+        return shifted

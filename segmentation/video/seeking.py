@@ -18,6 +18,8 @@ from segmentation.video.sampling import SLACK_S
 # A container without an index lands after the time that is sought, so it is asked for an earlier one.
 _EARLY_S = (0, 12, 120)
 _LENGTH_SLACK_S = 1.0
+# Reading on for this long costs less than going back to a key frame.
+_NEAR_S = 4.0
 _STILL_SIDE, _CLIP_SIDE, _CLIP_FPS = 240, 720, 30
 
 
@@ -61,10 +63,12 @@ def stills(file: BinaryIO, moments: Sequence[Moment], length_s: float) -> Iterat
     file.seek(0, io.SEEK_SET)
     with open_video(file) as video:
         seeking = _may_seek(video, length_s)
-    onward = _from(file, Moment(0, 0), length_s)
+    frames, now = _from(file, Moment(0, 0), length_s), 0.0
     for moment in moments:
-        frames = _from(file, moment, length_s) if seeking else onward
+        if seeking and moment.earliest > now + _NEAR_S:
+            frames = _from(file, moment, length_s)
         found = next((frame for frame in frames if frame[0] >= moment.earliest - SLACK_S), None)
+        now = found[0] if found else now
         yield found and (found[0], found[2].show(found[1], *within(found[2].size, _STILL_SIDE)))
 
 
