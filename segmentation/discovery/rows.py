@@ -10,6 +10,7 @@ from sklearn.cluster import KMeans
 
 Arrays = dict[str, np.ndarray]
 T = TypeVar("T")
+_CACHED_COLUMNS = 136
 # Fewer clusters than asked for is a valid answer here.
 warnings.filterwarnings("ignore", "Number of distinct clusters", module="sklearn")
 
@@ -30,6 +31,9 @@ def smooth(rows: np.ndarray, width: float) -> np.ndarray:
     box = round(width / np.sqrt(2))
     if box < 2:
         return rows
+    if rows.ndim == 2 and rows.shape[1] > _CACHED_COLUMNS:  # the filter walks down columns, which must lie close
+        starts = range(0, rows.shape[1], _CACHED_COLUMNS)
+        return np.hstack([smooth(rows[:, start : start + _CACHED_COLUMNS].copy(), width) for start in starts])
     once = uniform_filter1d(rows, box, axis=0)
     return np.asarray(uniform_filter1d(once, box, axis=0, origin=box % 2 - 1))
 
@@ -64,7 +68,8 @@ class Scaler(NamedTuple):
                 block = rows[start : start + 4096].astype(np.float64)
                 counts.append(len(block))
                 means.append(block.mean(0))
-                variances.append(block.var(0))
+                block -= means[-1]
+                variances.append(np.einsum("ij,ij->j", block, block) / len(block))
         mean = np.average(means, axis=0, weights=counts)
         deviation = np.sqrt(np.average(variances + (means - mean) ** 2, axis=0, weights=counts))
         columns = np.flatnonzero(deviation > 1e-7 * np.abs(mean))

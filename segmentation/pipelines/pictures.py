@@ -33,7 +33,7 @@ def _grab(patience_s: float, batch: list[_Wanted]) -> list[Picture]:
 
     (recording, key, segments, indices), pictures = batch[0], []
     assert recording.entry and segments.seconds is not None
-    moments = [Moment(*np.interp([i + 0.3, i + 0.7], range(len(segments.seconds)), segments.seconds)) for i in indices]
+    moments = [Moment(*np.interp([i + 0.2, i + 0.8], range(len(segments.seconds)), segments.seconds)) for i in indices]
     with suppress(BadRecording, Archived, Changed, Missing):
         found = decoded(
             recording.store,

@@ -81,11 +81,12 @@ class Video:
     def __init__(self, container: InputContainer) -> None:
         self.container = container
         self.stream = stream = _player_stream(container)
-        stream.thread_count = 1
+        stream.thread_count = 1  # more gain little on H.264, and count a damaged video's frames differently
         self.clock = Clock(float(1 / (stream.guessed_rate or stream.average_rate or 25)))
         self.damaged = 0
         # AVI stores no presentation times, and FFmpeg's guesses for it follow decoding order.
         self._stamped = container.format.name != "avi"
+        self._skippable = self._stamped and stream.codec_context.name in _SKIPPABLE_CODECS
         # A header's duration may be wrong, so it refuses only when its frame count agrees.
         promised = min(stream.frames * self.clock.gap_s, (container.duration or 0) / av.time_base)
         _check_limits(promised, stream.width, stream.height)
@@ -100,16 +101,28 @@ class Video:
     def _stamp(self, frame: VideoFrame) -> int | None:
         return frame.pts if self._stamped else frame.dts
 
-    def frames_from(self, seconds: float) -> Iterator[Shown]:
-        """Once a frame has been shown: the frames from a key frame near this time, or none if seeking fails."""
-        origin, unit, now = self.clock.origin, self.stream.time_base, math.inf
-        if origin is not None and unit:
-            with suppress(av.FFmpegError):
-                self.container.seek(int((origin + seconds) / unit), stream=self.stream)
-                for frame in dropwhile(lambda frame: not frame.key_frame, self.container.decode(self.stream)):
-                    stamp = self._stamp(frame)
-                    now = now + self.clock.gap_s if stamp is None else float(stamp * unit) - origin
-                    yield Shown(now, frame)
+    def frames_from(self, seconds: float, wanted: Callable[[float], bool]) -> Iterator[Shown]:
+        """Once a frame has been shown: the frames from a key frame near this time, or none if seeking fails.
+
+        Some that are not `wanted` are left out.
+        """
+        origin, unit, now = self.clock.origin, float(self.stream.time_base or 0), math.inf
+        if origin is None or not unit:
+            return
+
+        def decoded() -> Iterator[VideoFrame]:
+            codec = self.stream.codec_context
+            for packet in self.container.demux(self.stream):
+                skippable = self._skippable and packet.pts is not None and not wanted(packet.pts * unit - origin)
+                codec.skip_frame = "NONREF" if skippable else "DEFAULT"
+                yield from codec.decode(packet)
+
+        with suppress(av.FFmpegError):
+            self.container.seek(round((origin + seconds) / unit), stream=self.stream)
+            for frame in dropwhile(lambda frame: not frame.key_frame, decoded()):
+                stamp = self._stamp(frame)
+                now = now + self.clock.gap_s if stamp is None else stamp * unit - origin
+                yield Shown(now, frame)
 
     def frames(self, wanted: Callable[[float], bool]) -> Iterator[Shown]:
         """Every shown frame in order. One whose time is not `wanted` may come without its picture.
@@ -119,7 +132,7 @@ class Video:
         """
         codec, clock = self.stream.codec_context, self.clock
         unit = float(self.stream.time_base or 0)
-        regular = self._stamped and codec.name in _SKIPPABLE_CODECS
+        regular = self._skippable
         awaited: list[int] = []  # heap of the timestamps sent since skipping began
         recent: deque[int | None] = deque(maxlen=_TRUSTED_AFTER)
         streak, newest = 0, 0

@@ -1,7 +1,7 @@
 """Stretches of a video by their time: a still for the report, and a clip that any browser plays."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import chain
 from typing import BinaryIO, NamedTuple, cast
@@ -19,7 +19,9 @@ from segmentation.video.sampling import SLACK_S
 _EARLY_S = (0, 12, 120)
 _LENGTH_SLACK_S = 1.0
 # Reading on for this long costs less than going back to a key frame.
-_NEAR_S = 4.0
+_NEAR_S = 2.0
+_WANTED_S = 0.1
+Wanted = Callable[[float], bool]
 _STILL_SIDE, _CLIP_SIDE, _CLIP_FPS = 240, 720, 30
 
 
@@ -35,22 +37,24 @@ def _may_seek(video: Video, length_s: float) -> bool:
     return abs((video.container.duration or 0) / av.time_base - length_s) < _LENGTH_SLACK_S
 
 
-def _sought(video: Video, moment: Moment) -> Iterator[Shown] | None:
+def _sought(video: Video, moment: Moment, wanted: Wanted) -> Iterator[Shown] | None:
     next(video.frames(lambda seconds: True), None)  # which sets the clock's origin
     for early in _EARLY_S:
-        shown = video.frames_from(max(moment.latest - early, 0))
+        shown = video.frames_from(max(moment.latest - early, 0), wanted)
         if (first := next(shown, None)) and first.seconds <= moment.latest + SLACK_S:
             return chain([first], shown)
     return None
 
 
-def _from(file: BinaryIO, moment: Moment, length_s: float) -> Iterator[tuple[float, VideoFrame, Screen]]:
+def _from(
+    file: BinaryIO, moment: Moment, length_s: float, wanted: Wanted
+) -> Iterator[tuple[float, VideoFrame, Screen]]:
     """Each frame from the moment on, with its time and its screen. Where seeking fails, it reads from the start."""
     for seeking in (moment.latest > 0, False):
         file.seek(0, io.SEEK_SET)
         with open_video(file) as video:
             seeking = seeking and _may_seek(video, length_s)
-            if shown := _sought(video, moment) if seeking else video.frames(lambda s: s > moment.earliest - 1):
+            if shown := _sought(video, moment, wanted) if seeking else video.frames(wanted):
                 for seconds, frame in shown:
                     heartbeat()
                     if frame and seconds >= moment.earliest - SLACK_S:
@@ -63,10 +67,14 @@ def stills(file: BinaryIO, moments: Sequence[Moment], length_s: float) -> Iterat
     file.seek(0, io.SEEK_SET)
     with open_video(file) as video:
         seeking = _may_seek(video, length_s)
-    frames, now = _from(file, Moment(0, 0), length_s), 0.0
+
+    def wanted(seconds: float) -> bool:
+        return any(abs(seconds - moment.earliest) < _WANTED_S for moment in moments)
+
+    frames, now = _from(file, Moment(0, 0), length_s, wanted), 0.0
     for moment in moments:
         if seeking and moment.earliest > now + _NEAR_S:
-            frames = _from(file, moment, length_s)
+            frames = _from(file, moment, length_s, wanted)
         found = next((frame for frame in frames if frame[0] >= moment.earliest - SLACK_S), None)
         now = found[0] if found else now
         yield found and (found[0], found[2].show(found[1], *within(found[2].size, _STILL_SIDE)))
@@ -92,7 +100,7 @@ def clip(file: BinaryIO, start: float, end: float, length_s: float) -> Iterator[
     sink, stream, last = _Sink(), None, -1
     flags = {"movflags": "frag_keyframe+empty_moov+default_base_moof", "flush_packets": "1"}
     with av.open(cast(BinaryIO, sink), "w", "mp4", container_options=flags) as container:
-        for seconds, frame, screen in _from(file, Moment(start, start), length_s):
+        for seconds, frame, screen in _from(file, Moment(start, start), length_s, lambda s: s > start - _WANTED_S):
             if stream and seconds >= end - SLACK_S:
                 break
             if not stream:
