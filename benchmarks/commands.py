@@ -8,12 +8,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import av
 import numpy as np
 
 import segmentation
 from benchmarks.measure import actionseg, measure
+from segmentation.pipelines.trained import Runner
 from segmentation.storage import open_store
 from tests import servers
 from tests.helpers import frame_labels, upload
@@ -64,10 +66,14 @@ def network_seconds():
     return costs
 
 
-def inputs(root, model, work, names=None):
+def inputs(
+    root,
+    model,
+    work,
+):
     backbone, plain = network_seconds()
     print("input | wall s | CPU s | cores busy | decoding alone | backbone alone | plain loop | stages")
-    for folder in sorted(path for path in root.iterdir() if path.is_dir() and path.name in (names or path.name)):
+    for folder in sorted(path for path in root.iterdir() if path.is_dir()):
         floor, length = decoding_floor(folder)
         cost = actionseg("discover", folder, work / folder.name)
         stages = {stage: round(s, 1) for stage, s in segmentation.runs(work / folder.name)[0]["seconds"].items()}
@@ -131,15 +137,22 @@ def light(root, model, work):
 
 
 def windows(root, model, work):
-    """Two 720p recordings. The model's rate is half the video's, so this is half of a window on every frame."""
-    (work / "two.csv").write_text(
-        "\n".join(["video", *(str(root / f"30 min of 720p/rec{n}.mp4") for n in ("005", "010"))])
-    )
-    labels = []
-    for name, options in (("coarse", []), ("dense", ["--window-step", 1])):
-        cost = actionseg("predict", work / "two.csv", work / name, "--model", model, "--no-pictures", *options)
-        labels.append(np.concatenate(list(frame_labels(work / name).values())))
-        print(f"{name}: {cost}; {segmentation.runs(work / name)[0]['seconds']}", flush=True)
+    """The dense run has a window on each of the model's frames, which are half the video's. Imports are left out."""
+    answer, labels, costs = Runner.answer, [], []
+
+    def timed(*arguments):
+        began, found = time.thread_time(), answer(*arguments)
+        costs.append((time.thread_time() - began, len(found)))
+        return found
+
+    segmentation.predict(root / "one clip", work / "warm", model=model, quiet=True)
+    with patch.object(Runner, "answer", timed):
+        for step in (None, 1):
+            costs.clear()
+            out = work / f"step-{step}"
+            summary = segmentation.predict(root / "two recordings", out, model=model, window_step=step, pictures=False)
+            labels.append(np.concatenate(list(frame_labels(out).values())))
+            print("{:.1f} s; in the network {:.1f} CPU s for {:.0f} windows".format(summary.seconds, *np.sum(costs, 0)))
     print(f"equal labels: {(labels[0] == labels[1]).mean():.2%}")
 
 

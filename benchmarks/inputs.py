@@ -26,6 +26,8 @@ def copies(originals, count):
 def main(source, root):
     videos = sorted((source / "videos").iterdir())
     ffmpeg(root / "one clip/a.mp4", "-ss", 8, "-t", 20, "-i", videos[0], *H264)
+    for video in videos[3::2]:
+        ffmpeg(root / "two recordings" / video.name, "-i", video, "-c", "copy")
     # Four times as fast, so that even a short clip holds several steps.
     quick = "setpts=PTS/4,fps=30,scale={}:flags=fast_bilinear"
     clips = [

@@ -18,11 +18,12 @@ from multiprocessing.connection import Connection
 from typing import Any, BinaryIO
 
 from segmentation.errors import BadRecording, StorageError, WorkerLost
+from segmentation.video.handover import SLOTS, Shelf
 
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
 # Longer than all of S3's own retries.
 _LONGEST_READ_S = 1200
-_children: dict[int, tuple["subprocess.Popen[bytes]", Connection]] = {}
+_children: dict[int, tuple["subprocess.Popen[bytes]", Connection, Shelf]] = {}
 _parent: Connection | None = None
 _last_beat = 0.0
 
@@ -76,15 +77,16 @@ class WatchedFile:
             raise self._failure
 
 
-def _child() -> tuple["subprocess.Popen[bytes]", Connection]:
+def _child() -> tuple["subprocess.Popen[bytes]", Connection, Shelf]:
     if (thread := threading.get_ident()) not in _children:
-        ours, theirs = Pipe()
+        (ours, theirs), memory = Pipe(), os.memfd_create("pictures")
         # Not multiprocessing.Process, which would import the user's main script a second time.
-        code = f"from {__name__} import serve; serve({theirs.fileno()})"
+        code = f"from {__name__} import serve; serve({theirs.fileno()}, {memory})"
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-        process = subprocess.Popen([sys.executable, "-c", code], pass_fds=[theirs.fileno()], env=environment)
+        process = subprocess.Popen([sys.executable, "-c", code], pass_fds=[theirs.fileno(), memory], env=environment)
         theirs.close()
-        _children[thread] = process, ours
+        _children[thread] = process, ours, Shelf(memory)
+        os.close(memory)
     return _children[thread]
 
 
@@ -108,7 +110,7 @@ def isolated(produce: Callable[[], Iterator[Any]], *, patience_s: float) -> Iter
     if sys.gettrace():
         yield from produce()
         return
-    process, pipe = _child()
+    process, pipe, shelf = _child()
     kind, waited = "reading", 0.0  # the child's imports are reads too
     try:
         pipe.send(produce)
@@ -119,7 +121,9 @@ def isolated(produce: Callable[[], Iterator[Any]], *, patience_s: float) -> Iter
             kind, value = _receive(pipe, _LONGEST_READ_S if reading else patience_s - waited)
             waited = 0.0 if kind in ("beat", "item") else waited + (time.monotonic() - began) * (not reading)
             if kind == "item":
-                yield value
+                item = shelf.take(value)
+                pipe.send(None)
+                yield item
     except BlockingIOError:
         if kind == "reading":
             raise WorkerLost(f"storage gave no answer for {_LONGEST_READ_S} s") from None
@@ -135,17 +139,20 @@ def isolated(produce: Callable[[], Iterator[Any]], *, patience_s: float) -> Iter
         raise value
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int, memory: int) -> None:
     """The child's loop. It ends when its parent does."""
     global _parent
-    _parent = Connection(descriptor)
+    _parent, shelf = Connection(descriptor), Shelf(memory)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):
         while True:
-            produce = _parent.recv()
+            if not (produce := _parent.recv()):  # the parent has taken one of the last video's final items
+                continue
             try:
-                for item in produce():
-                    _tell("item", item)
+                for sent, item in enumerate(produce()):
+                    if sent >= SLOTS:
+                        _parent.recv()
+                    _tell("item", shelf.put(item))
                 _tell("done")
             except Exception as error:
                 _tell("error", error)

@@ -44,7 +44,12 @@ def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Ro
                 firsts.append(len(times) - 1)
                 yield row
             size = video.screen.size
-            row = Row(video.screen.show(frame, *within(size, longest_side)), len(times) - 1, seconds, size)
+            row = Row(
+                np.ascontiguousarray(video.screen.show(frame, *within(size, longest_side))),
+                len(times) - 1,
+                seconds,
+                size,
+            )
             firsts.append(row.frame)
             yield row
         if not row:
