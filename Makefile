@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/actionseg demo
 
 test: .venv/installed
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 gpu: .venv/installed
 	$(BIN)/python -m benchmarks.gpu

@@ -106,8 +106,8 @@ def clip(file: BinaryIO, start: float, end: float, length_s: float) -> Iterator[
             if not stream:
                 stream = container.add_stream("libx264", _CLIP_FPS, {"preset": "ultrafast", "tune": "zerolatency"})
                 stream.width, stream.height = (side + side % 2 for side in within(screen.size, _CLIP_SIDE))
-                stream.gop_size, start = _CLIP_FPS // 2, seconds
-            if (tick := round((seconds - start) * _CLIP_FPS)) > last:
+                stream.gop_size, first = _CLIP_FPS // 2, seconds
+            if (tick := round((seconds - first) * _CLIP_FPS)) > last:
                 picture = np.ascontiguousarray(screen.show(frame, stream.width, stream.height))
                 shown = VideoFrame.from_ndarray(picture, "rgb24")
                 shown.pts, shown.time_base, last = tick, Fraction(1, _CLIP_FPS), tick
