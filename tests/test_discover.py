@@ -4,6 +4,7 @@ import html
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -52,7 +53,9 @@ def test_bad_videos_are_skipped_and_odd_ones_are_not(rendered, tmp_path, capsys)
     assert "skipped empty.mp4: the file is empty" in capsys.readouterr().err
     assert len(frame_labels(source / "out")["three-frames.mp4"]) == 3
     page = (source / "out/report.html").read_text()
-    assert html.escape(hostile) in page and "<script" not in page and page.count('class="ribbon"') == 6
+    assert html.escape(hostile) in page and "<script>&" not in page
+    ribbons = json.loads(re.search(r'json">(.*?)</script>', page)[1])["ribbons"]
+    assert {ribbon[0] for ribbon in ribbons} == frame_labels(source / "out").keys()
 
     assert segmentation.discover(source, source / "out", steps=7).status == "unchanged"
     (source / "empty.mp4").write_bytes(whole)
@@ -114,7 +117,7 @@ def test_wrong_usage_exits_2(arguments, message):
 
 def test_options_come_from_a_file_unless_given(tmp_path):
     write_archive(tmp_path / "in")
-    (config := tmp_path / "c.toml").write_text('steps = 2\nfeature-fps = 5\nlabels = "for evaluate"\nstrict = true\n')
+    (config := tmp_path / "c.toml").write_text('steps = 2\nfeature-fps = 5\nmapping = "for evaluate"\nstrict = true\n')
     done = cli("discover", tmp_path / "in", tmp_path / "out", "--config", config, "--steps", 4, "--no-strict")
     assert done.returncode == 0, done.stderr
     settings = segmentation.runs(tmp_path / "out")[0]["settings"]

@@ -162,7 +162,7 @@ def test_a_stop_before_any_write_leaves_a_whole_result(tmp_path, monkeypatch):
     night(tmp_path, "clean")
     old, new, write = table(tmp_path / "old"), table(tmp_path / "clean"), type(open_store(tmp_path)).write
     published = []
-    for allowed in range(10):
+    for allowed in range(14):
         out, left = shutil.copytree(tmp_path / "old", tmp_path / f"out{allowed}"), iter(range(allowed))
 
         def dying(store, key, data, left=left):
@@ -176,7 +176,8 @@ def test_a_stop_before_any_write_leaves_a_whole_result(tmp_path, monkeypatch):
         published.append([old, new].index(table(out)))
         assert night(tmp_path, out.name).read == 0
         assert table(out) == new and "r06.npy" in (out / "report.html").read_text()
-    assert published == [0] * 7 + [1] * 3
+        assert table(out, "tables/segments/data.parquet") == new
+    assert published == [0] * 6 + [1] * 8
 
 
 def test_no_secret_is_stored(prefix):

@@ -37,7 +37,7 @@ def truth(tmp_path):
     return {video: NAMES[labels] for video, labels in write_archive(tmp_path / "in", count=12, steps=5).items()}
 
 
-def test_one_labelled_recording_names_the_archive_from_the_cache(tmp_path, truth):
+def test_one_labelled_recording_names_the_archive_from_the_cache(tmp_path, truth, capsys):
     night = lambda **options: segmentation.discover(tmp_path / "in", tmp_path / "out", **options)  # noqa: E731
     night(steps=5)
     given = np.concatenate([truth["r03.npy"][:1].repeat(3), truth["r03.npy"][:-3]])  # its boundaries three frames late
@@ -45,6 +45,8 @@ def test_one_labelled_recording_names_the_archive_from_the_cache(tmp_path, truth
     assert night(labels=labels).read == 0 and right(tmp_path / "out", truth) > 0.97
     assert frame_labels(tmp_path / "out")["r03.npy"].tolist() == given.tolist()
     assert night(labels=labels).status == "unchanged"
+    segmentation.evaluate(tmp_path / "out", labels=labels)
+    assert "flatters" in capsys.readouterr().err
     labels.write_text(labels.read_text().replace("rub", "scrub"))
     assert "scrub" in night(labels=labels).steps["default"]
     new = write_archive(tmp_path / "in", count=1, steps=5, first=12)

@@ -18,10 +18,13 @@ from segmentation.storage.runs import Out
 
 def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
     """Each labelled video's truth and result, by activity."""
-    predicted, activities = table_segments(out.published()[0])
+    table, header = out.published()
+    predicted, activities = table_segments(table)
     annotations = assign_videos(read_labels(settings.labels, settings, warn), predicted, warn)
     if unlabelled := len(predicted) - len(annotations):
         warn(f"{unlabelled:,} of the result's {len(predicted):,} videos have no labels, and are left out")
+    if taught := len(annotations.keys() & out.truth(header["run"]).keys()):
+        warn(f"the run was given labels for {taught:,} of the {len(annotations):,} videos scored, which flatters it")
     mapping = read_mapping(settings.mapping) if settings.mapping else {}
     idle = {name.casefold() for name in settings.background_names}
     mapping = {BACKGROUND if fine.casefold() in idle else fine: coarse for fine, coarse in mapping.items()}

@@ -94,6 +94,11 @@ class Out:
     def _segments(self, run: str, name: str) -> dict[str, Segments]:
         return results.table_segments(self.table(layout.run_file(run, name))[0])[0]
 
+    def truth(self, run: str) -> dict[str, Segments]:
+        with suppress(Missing):
+            return self._segments(run, layout.TRUTH)
+        return {}
+
     def pictures(self, run: str) -> list[Picture]:
         with suppress(Missing):
             return results.table_pictures(self.table(layout.run_file(run, layout.PICTURES))[0])
@@ -103,7 +108,7 @@ class Out:
         result = Result(self.record(run), self.items(run))
         if self.head_file == layout.SEGMENTS:
             result.segments = self._segments(run, layout.UNNAMED if result.record["names"] else layout.SEGMENTS)
-            result.truth = self._segments(run, layout.TRUTH) if result.record["labelled"] else {}
+            result.truth = self.truth(run)
             key = layout.run_file(run, layout.MODEL)
             result.models, result.pictures = (
                 formats.load_parts(self.store.read(key), self.store.uri(key))[0],
@@ -123,7 +128,7 @@ class Out:
         return head, self.load(head.run)
 
     def publish(self, result: Result, *, replacing: Head | None) -> None:
-        run, result.record["labelled"] = result.record["run"], len(result.truth)
+        run = result.record["run"]
         tables = {
             layout.VIDEOS: results.items_table(result.items),
             layout.FAILURES: results.failures_table(result.items),
