@@ -50,6 +50,7 @@ available_node_types:
         IamInstanceProfile: {Name: actionseg-worker}
         InstanceMarketOptions: {MarketType: spot}
       InstanceType: c7a.4xlarge
+  # With the CPU workers, 80 cores decode for each GPU. docs/sizing.md says why.
   gpu:
     min_workers: 0
     max_workers: 4

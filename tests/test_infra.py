@@ -14,6 +14,7 @@ import yaml
 from botocore.validate import validate_parameters
 from cfnlint.decode import cfn_yaml
 
+from segmentation.pipelines.ray_engine import WORKERS_PER_GPU
 from segmentation.settings import DiscoverSettings
 from tests.servers import BIN, ROOT
 
@@ -95,3 +96,9 @@ def test_the_example_schedule_has_valid_options():
     for archive in shared.pop("archive"):
         assert archive.pop("source").startswith("s3://") and "/out/" in archive.pop("out")
         assert DiscoverSettings.load(None, shared | archive).keep_runs == 14
+
+
+def test_the_cluster_has_as_many_cores_for_each_gpu_as_a_job_asks_for():
+    nodes = yaml.safe_load((ROOT / "cluster.yaml").read_text())["available_node_types"].values()
+    cores, gpus = (sum(n.get("max_workers", 0) * n["resources"].get(kind, 0) for n in nodes) for kind in ("CPU", "GPU"))
+    assert cores / gpus == WORKERS_PER_GPU

@@ -23,7 +23,7 @@ from segmentation.pipelines.progress import Progress
 
 T = TypeVar("T")
 # The autoscaler is asked for one GPU for each of this many busy workers; docs/sizing.md says why.
-_WORKERS_PER_GPU = 64
+WORKERS_PER_GPU = 80
 _IDLE_S = 60.0
 _GPU_WAIT_S = 60.0
 _NO_WORKER_S = 1800.0
@@ -158,7 +158,7 @@ class RayEngine(Engine):
 
     def _gpus_wanted(self) -> int:
         """Ray does not say whether a cluster can add GPUs, so they are asked for, and may never come."""
-        asked = max(math.ceil(len(self._serving) / _WORKERS_PER_GPU), 1) if self._may_grow else 0
+        asked = max(math.ceil(len(self._serving) / WORKERS_PER_GPU), 1) if self._may_grow else 0
         return min(max(int(self._gpus_present), asked) * int(1 / self._gpus.fraction), max(len(self._workers), 1))
 
     def _serve(self, actor: Any) -> None:
