@@ -14,10 +14,10 @@ _kept: dict[Hashable, Any] = {}
 _loading = threading.Lock()
 
 
-def device() -> torch.device:
+def device(*, gpu: bool = True) -> torch.device:
     """The GPU if there is one. On a CPU each worker is one thread, which beats sharing a network."""
     torch.set_num_threads(1)
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cuda" if gpu and torch.cuda.is_available() else "cpu")
 
 
 def inference_dtype(where: torch.device) -> torch.dtype:

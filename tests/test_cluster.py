@@ -4,6 +4,7 @@ import os
 import random
 import re
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,18 @@ def test_taec_on_shared_gpus_gives_the_result_of_a_local_run(cluster, prefix):
     segmentation.discover(f"{prefix}/in", f"{prefix}/local", steps=4, method="taec")
     assert table(f"{prefix}/out") == table(f"{prefix}/local")
     assert list(segmentation.runs(f"{prefix}/out")[0]["engine"]["network_jobs"]) == ["gpu"]
+
+
+def test_only_the_actors_that_hold_a_gpu_can_see_one(cluster):
+    program = """if True:
+        import functools, os, ray
+        from segmentation.pipelines.ray_start import connected
+        from segmentation.pipelines.ray_engine import _Actor
+        with connected():
+            visible = functools.partial(os.getenv, "CUDA_VISIBLE_DEVICES")
+            print([ray.get(_Actor.options(num_gpus=gpus).remote().run.remote(visible)) for gpus in (0, 1)])"""
+    done = subprocess.run([sys.executable, "-c", program], env=cluster.env, capture_output=True, text=True)
+    assert "['', '0']" in done.stdout, done.stderr
 
 
 def test_two_workers_train_survive_a_kill_and_agree(cluster, rendered, prefix):

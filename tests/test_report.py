@@ -3,6 +3,7 @@
 import base64
 import io
 import shutil
+from collections import Counter
 
 import duckdb
 import numpy as np
@@ -12,9 +13,14 @@ from PIL import Image
 import segmentation
 from segmentation.errors import UsageError
 from segmentation.pipelines import discover as discovering
-from segmentation.report.statistics import describe_activity
+from segmentation.pipelines.naming import label_changes
+from segmentation.report.page import render
+from segmentation.report.statistics import describe, describe_activity
+from segmentation.report.tables import tables_of
 from segmentation.segments import Segments
+from segmentation.storage.results import Item, Result
 from segmentation.storage.runs import Out
+from segmentation.timeline import Timeline
 from segmentation.video.seeking import Moment, clip, stills
 from segmentation.video.synthetic import write_video
 from tests.helpers import cli, frame_labels, npy, recording, table, write_archive
@@ -61,6 +67,21 @@ def test_in_a_long_recording_the_cycles_are_compared():
 def test_a_common_variant_is_no_deviation():
     videos = {str(n): timed(list("abc" if n % 3 else "acb"), [5, 5, 5]) for n in range(30)}
     assert not describe_activity("line", videos, set()).deviations
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_segments_make_a_report_whose_tables_add_up(seed):
+    rng, labels = np.random.default_rng(seed), ["background", "a", "b", "c"][: 1 + seed % 4]
+    rows = [rng.choice(labels, rng.integers(1, 10 ** (1 + seed % 3))) for _ in range(1 + seed % 7)]
+    timeline = lambda count: Timeline.of_rows(count, 2.0 if seed % 2 else None)  # noqa: E731
+    segments = {str(n): Segments.from_rows(r, timeline(len(r)), rng.random(len(r))) for n, r in enumerate(rows)}
+    notes = label_changes([], {}, segments) | {"warnings": []}
+    record = {"names": {}, "activities": {"x": notes}, "features": {}, "videos": 1, "time": "", "changes": Counter()}
+    result = Result(record, [Item(video, "x", video) for video in segments], segments)
+    tables = tables_of(result, activities := describe(result))
+    assert b"Recordings that deviate" in render(result, activities)
+    assert sum(tables["steps"]["occurrences"].to_pylist()) == len(tables["segments"])
+    assert sum(tables["steps"]["time_share"].to_pylist()) == pytest.approx(1)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import segmentation
 from segmentation.segments import Segments
+from segmentation.storage.runs import Out
 from tests.helpers import cli, frame_labels, npy, recording, scores, write_archive
 
 NAMES = np.array(["wet", "soap", "rub", "rinse", "dry"])
@@ -51,6 +52,7 @@ def test_one_labelled_recording_names_the_archive_from_the_cache(tmp_path, truth
     assert "scrub" in night(labels=labels).steps["default"]
     new = write_archive(tmp_path / "in", count=1, steps=5, first=12)
     night(frozen=True)
+    assert list(Out(tmp_path / "out").current()[1].truth) == ["r03.npy"]
     assert right(tmp_path / "out", {"r12.npy": np.char.replace(NAMES, "rub", "scrub")[new["r12.npy"]]}) > 0.95
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 import av
 import numpy as np
 import pytest
+import torch
 
 import segmentation
 from segmentation.errors import ActionsegError, StorageError
@@ -121,8 +122,8 @@ def interrupted(monkeypatch, *arguments, **options):
     """Training stops after its second checkpoint."""
     rounds = fitting.Fitting.rounds
 
-    def two_rounds(self, saving):
-        yield from islice(rounds(self, saving=saving), 2)
+    def two_rounds(self, **how):
+        yield from islice(rounds(self, **how), 2)
         raise StorageError("planted")
 
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="planted"):
@@ -189,5 +190,14 @@ def test_mistakes_get_one_line_and_cost_nothing(rendered, predicted, tmp_path):
     ]:
         with pytest.raises(ActionsegError, match=message):
             call()
+    if not torch.cuda.is_available():
+        with pytest.raises(ActionsegError, match="needs a GPU"):
+            segmentation.train(videos, tmp_path / "m", labels=labels, device="gpu")
     assert (tmp_path / "theirs/model.safetensors").read_bytes() == b"someone else's"
     assert cli("train", videos, tmp_path / "m").returncode == 2
+
+
+def test_more_workers_than_cores_are_refused_and_not_waited_for(rendered, tmp_path):
+    options = ["--labels", rendered / "labels.csv", "--hands", "off", "--workers", 999]
+    done = cli("train", rendered / "videos/unit-01.mp4", tmp_path, *options, timeout=120)
+    assert done.returncode == 2 and "--workers 999 needs as many" in done.stderr

@@ -21,7 +21,7 @@ from segmentation.segments import UNKNOWN, Segments
 from segmentation.settings import DiscoverSettings
 from segmentation.storage import Location
 from segmentation.storage.cache import digest
-from segmentation.storage.results import Item, Result
+from segmentation.storage.results import Item, Result, usable_keys
 from segmentation.storage.runs import Out
 
 _ACTIVITIES_AT_ONCE = 32
@@ -58,6 +58,9 @@ def _make(
         )
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
+    if settings.frozen and last:  # the labels that the stored model learned from still stand
+        same = usable_keys(last.items).items() & usable_keys(result.items).items()
+        result.truth = {video: last.truth[video] for video, _ in same if video in last.truth}
     # Kept for activities that have gone too, so that their labels are not handed out again.
     numbers = result.record["next_numbers"] = dict(last.record["next_numbers"]) if last else {}
     result.record["activities"] = {name: activity.notes for name, activity in activities.items()}

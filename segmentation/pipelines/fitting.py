@@ -37,7 +37,7 @@ class Fitting(NamedTuple):
         except Missing:
             return []
 
-    def rounds(self, *, saving: bool) -> Iterator[History]:
+    def rounds(self, *, saving: bool, gpu: bool) -> Iterator[History]:
         from segmentation.tsm.training import Checkpoint, fit
 
         try:
@@ -45,7 +45,7 @@ class Fitting(NamedTuple):
             resumed = Checkpoint(parts["network"], parts["optimiser"], parts.get("best", parts["network"]), history)
         except (Missing, formats.Unreadable):
             resumed = None
-        for state in fit(self.task, self.pretrained, resumed):
+        for state in fit(self.task, self.pretrained, resumed, gpu=gpu):
             if saving:
                 parts = {"network": state.network, "optimiser": state.optimiser}
                 parts |= {} if state.best is state.network else {"best": state.best}
@@ -75,7 +75,7 @@ def narration(fitting: Fitting, progress: Progress) -> Iterator[Callable[[Histor
         yield tell
 
 
-def fit_here(fitting: Fitting, progress: Progress) -> None:
+def fit_here(fitting: Fitting, progress: Progress, *, gpu: bool) -> None:
     with narration(fitting, progress) as tell:
-        for history in fitting.rounds(saving=True):
+        for history in fitting.rounds(saving=True, gpu=gpu):
             tell(history)

@@ -6,6 +6,7 @@ back-pressure. Until a GPU actor is up, and where there is none, workers run the
 """
 
 import math
+import os
 import threading
 import time
 from collections import Counter
@@ -44,6 +45,10 @@ def _get(reference: Any) -> Any:
 
 
 class Worker:
+    def __init__(self) -> None:
+        if not ray.get_gpu_ids():  # Ray leaves a node's GPUs visible to the actors that hold none
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
     def ready(self) -> None:
         """Returns once the actor has its resources."""
 

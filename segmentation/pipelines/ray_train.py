@@ -14,7 +14,7 @@ import ray.train
 import torch
 from ray.train.torch import TorchConfig, TorchTrainer
 
-from segmentation.errors import ActionsegError, StorageError
+from segmentation.errors import ActionsegError, StorageError, UsageError
 from segmentation.pipelines.fitting import Fitting, narration
 from segmentation.pipelines.progress import Progress
 from segmentation.settings import TrainSettings
@@ -48,7 +48,7 @@ class _Config(TorchConfig):
 
 
 def _work(config: dict[str, Any]) -> None:
-    for history in config["fitting"].rounds(saving=ray.train.get_context().get_world_rank() == 0):
+    for history in config["fitting"].rounds(saving=ray.train.get_context().get_world_rank() == 0, gpu=config["gpu"]):
         ray.train.report(history[-1])
 
 
@@ -78,10 +78,13 @@ def _fit(trainer: TorchTrainer, done: Future[None]) -> None:
         done.set_exception(ActionsegError(f"training failed: {' '.join(str(cause).split())[-300:]}"))
 
 
-def fit_on_ray(fitting: Fitting, settings: TrainSettings, progress: Progress) -> None:
+def fit_on_ray(fitting: Fitting, settings: TrainSettings, progress: Progress, *, may_grow: bool) -> None:
     scaling = _scaling(settings, fitting.task.schedule.batch)
-    if settings.device == "gpu" and not ray.cluster_resources().get("GPU"):
-        progress.say("waiting for the cluster to add a GPU")
+    kind, wanted = "GPU" if scaling.use_gpu else "CPU", settings.workers or 1
+    if wanted > (have := int(ray.cluster_resources().get(kind, 0))):
+        if not may_grow:
+            raise UsageError(f"--workers {wanted} needs as many {kind}s, and this machine has {have}")
+        progress.say(f"waiting for the cluster to grow from {have} {kind}s to {wanted}")
     system, path = fitting.store.arrow(models.RAY_FOLDER)
     # Under a name that it has seen, Ray would resume by itself, whatever the data. Ours are the only checkpoints.
     run = ray.train.RunConfig(
@@ -92,7 +95,11 @@ def fit_on_ray(fitting: Fitting, settings: TrainSettings, progress: Progress) ->
     )
     config = _Config("nccl" if scaling.use_gpu else "gloo")
     trainer = TorchTrainer(
-        _work, train_loop_config={"fitting": fitting}, torch_config=config, scaling_config=scaling, run_config=run
+        _work,
+        train_loop_config={"fitting": fitting, "gpu": scaling.use_gpu},
+        torch_config=config,
+        scaling_config=scaling,
+        run_config=run,
     )
     done: Future[None] = Future()
     with narration(fitting, progress) as tell:

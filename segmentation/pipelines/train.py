@@ -102,6 +102,15 @@ def _task(
     return task, [item.video for item in items], classes, _hand_warnings(design, np.concatenate(found), acting)
 
 
+def _refuse_missing_gpu(settings: TrainSettings) -> None:
+    """Only a cluster can add one."""
+    if settings.device == "gpu" and (settings.engine == "inline" or not on_cluster()):
+        import torch
+
+        if not torch.cuda.is_available():
+            raise ActionsegError("--device gpu needs a GPU on this machine, or a cluster")
+
+
 def _uses_ray(settings: TrainSettings, design: Design, schedule: Schedule) -> bool:
     pixels = (settings.updates or schedule.updates[0]) * schedule.batch * design.frames * design.height**2
     large = pixels > _RAY_FROM_PIXELS or (settings.workers or 1) > 1
@@ -115,6 +124,7 @@ def _train(
     design, schedule = _preset(settings)
     pretrained = {name: read_weights(name, place) for name, place in _pretrained(design, settings).items()}
     engine = partial(open_engine, settings, progress, recordings=len(annotations), size=archive.bytes_to_read)
+    may_grow = on_cluster()
     with connected() if (on_ray := _uses_ray(settings, design, schedule)) else nullcontext():
         with engine() as workers:
             read = archive.extract(workers)
@@ -127,9 +137,9 @@ def _train(
         if on_ray:
             from segmentation.pipelines.ray_train import fit_on_ray
 
-            fit_on_ray(fitting, settings, progress)
+            fit_on_ray(fitting, settings, progress, may_grow=may_grow)
         else:
-            fit_here(fitting, progress)
+            fit_here(fitting, progress, gpu=settings.device != "cpu")
         parts, history = fitting.finished()
         with engine() as workers:
             cleaning = tune(task, parts, fitting.run, workers, mstcn=settings.mstcn == "on")
@@ -155,6 +165,7 @@ def train(source: Location, model: Location, *, config: Location | None = None, 
     """
     began, settings, out = time.monotonic(), TrainSettings.load(config, options), Out(model, "train")
     refuse_passing_folder(out)
+    _refuse_missing_gpu(settings)
     (design, schedule), listed = _preset(settings), list_source(source)
     annotations = assign_videos(read_labels(settings.labels, settings, warn), [r.name for r in listed.recordings], warn)
     recipe = FootageRecipe(design, settings, listed, out.store)

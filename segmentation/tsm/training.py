@@ -173,9 +173,9 @@ class Learner:
         self._optimiser.load_state_dict(state)
 
 
-def fit(task: Task, pretrained: Mapping[str, bytes], resumed: Checkpoint | None) -> Iterator[Checkpoint]:
+def fit(task: Task, pretrained: Mapping[str, bytes], resumed: Checkpoint | None, *, gpu: bool) -> Iterator[Checkpoint]:
     """Trains from `resumed` or from the pretrained weights, and gives a checkpoint after each round."""
-    where, (rank, workers), state = devices.device(), _place(), resumed or Checkpoint()
+    where, (rank, workers), state = devices.device(gpu=gpu), _place(), resumed or Checkpoint()
     each = -(-task.schedule.batch // workers)
     sampler = _sampler(task, held_out=False)
 
