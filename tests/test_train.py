@@ -138,6 +138,8 @@ def test_training_resumes_exactly_and_only_the_same_run(rendered, two, tmp_path,
     with pytest.raises(ActionsegError, match="holds no model"):
         load_model(tmp_path / "model")
     other = shutil.copytree(tmp_path / "model", tmp_path / "other")
+    emptied = shutil.copytree(tmp_path / "model", tmp_path / "emptied", ignore=shutil.ignore_patterns("work"))
+    assert segmentation.train(two, emptied, **options).read == 2
     capsys.readouterr()
 
     assert segmentation.train(two, tmp_path / "model", **options).read == 0
@@ -195,6 +197,14 @@ def test_mistakes_get_one_line_and_cost_nothing(rendered, predicted, tmp_path):
             segmentation.train(videos, tmp_path / "m", labels=labels, device="gpu")
     assert (tmp_path / "theirs/model.safetensors").read_bytes() == b"someone else's"
     assert cli("train", videos, tmp_path / "m").returncode == 2
+
+
+def test_a_model_of_a_newer_format_is_not_trained_over(model, rendered, tmp_path):
+    path = shutil.copytree(model, tmp_path / "model") / "model.safetensors"
+    path.write_bytes(newer := path.read_bytes().replace(rb"\"format\": 1", rb"\"format\": 2"))
+    with pytest.raises(ActionsegError, match="has format 2"):
+        segmentation.train(rendered / "videos", path.parent, labels=rendered / "labels.csv", **TINY)
+    assert path.read_bytes() == newer
 
 
 def test_more_workers_than_cores_are_refused_and_not_waited_for(rendered, tmp_path):

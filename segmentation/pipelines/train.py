@@ -81,8 +81,9 @@ def _hand_warnings(design: Design, found: np.ndarray, labels: np.ndarray) -> lis
 
 
 def _stored_card(out: Out) -> Header:
-    with suppress(ActionsegError):
-        return models.load_model(out.store.root).card
+    """A damaged model is trained anew. One of a newer format is refused, and so kept."""
+    with suppress(formats.Unreadable):
+        return models.load_model(out.store.root).card if out.store.find(layout.MODEL) else {}
     return {}
 
 
@@ -123,8 +124,12 @@ def _train(
     """Store the frames, fine-tune, tune the cleaning, and publish."""
     design, schedule = _preset(settings)
     pretrained = {name: read_weights(name, place) for name, place in _pretrained(design, settings).items()}
+    may_grow, stored = on_cluster(), {entry.key for entry in archive.out.walk("work")}
+    # Frames may show people, so users delete them.
+    archive.todo = [
+        todo._replace(cached=todo.cached and models.frames_file(todo.key, 0) in stored) for todo in archive.todo
+    ]
     engine = partial(open_engine, settings, progress, recordings=len(annotations), size=archive.bytes_to_read)
-    may_grow = on_cluster()
     with connected() if (on_ray := _uses_ray(settings, design, schedule)) else nullcontext():
         with engine() as workers:
             read = archive.extract(workers)
