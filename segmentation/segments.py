@@ -58,8 +58,12 @@ class Segments:
         assert self.confidence is not None
         return float(self.confidence @ (self.frames[1:] - self.frames[:-1]) / self.frames[-1])
 
-    def at(self, frames: np.ndarray) -> np.ndarray:
-        return np.asarray(self.labels[np.searchsorted(self.frames[1:-1], frames, "right")])
+    def index_at(self, frames: np.ndarray | int) -> np.ndarray:
+        """The segment that each frame lies in; past the end, the last."""
+        return np.asarray(np.searchsorted(self.frames[1:-1], frames, "right"))
+
+    def at(self, frames: np.ndarray | int) -> np.ndarray:
+        return np.asarray(self.labels[self.index_at(frames)])
 
     def timed(self) -> Iterator[tuple[str, float, float]]:
         """Each segment's label, start and end in seconds."""

@@ -32,10 +32,9 @@ Warn = Callable[[str], None]
 def _read_result(data: bytes, file: str) -> list[Annotation]:
     annotations = []
     for video, segments in table_segments(formats.load_table(data, file)[0])[0].items():
-        runs = zip(segments.frames.tolist(), segments.frames[1:].tolist(), segments.labels.tolist(), strict=False)
+        edges = segments.edges.tolist()  # seconds where known: the result may be of features, not of these frames
+        runs = zip(edges, edges[1:], segments.labels.tolist(), strict=False)
         intervals = [Interval(*run, number) for number, run in enumerate(runs, 1)]
-        if segments.seconds is not None:  # the result may be of features, whose frames are not the video's
-            intervals = [Interval(a, b, label, n) for n, (label, a, b) in enumerate(segments.timed(), 1)]
         annotations.append(Annotation(video, file, "frames" if segments.seconds is None else "seconds", intervals))
     return annotations
 

@@ -80,7 +80,7 @@ class Footage:
 
 
 def _boxes_key(tracking: object, recording: Recording) -> str:
-    return cache.digest(recording.name, recording.entry and recording.entry[1:3], tracking)
+    return cache.digest(*recording.identity, tracking)
 
 
 def _prepare(viewer: Viewer, store: Store, tracking: object, recording: Recording, key: str) -> cache.Cached:

@@ -91,7 +91,7 @@ class Archive:
 
     def _key(self, recording: Recording) -> str:
         own = self.recipe.particulars(recording.name)
-        return cache.digest(recording.name, recording.entry and recording.entry[1:3], self._salt, *own)
+        return cache.digest(*recording.identity, self._salt, *own)
 
     @property
     def bytes_to_read(self) -> int:

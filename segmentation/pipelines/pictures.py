@@ -78,11 +78,11 @@ def find_pictures(
     kept, counts = [], Counter[tuple[str, str]]()
     for picture in last.pictures if last else ():
         if keys.get(picture.video) == picture.key:
-            step = result.activities[picture.video], str(result.segments[picture.video].at(np.array(picture.frame)))
+            step = result.activities[picture.video], str(result.segments[picture.video].at(picture.frame))
             if counts[step] < each:
                 counts[step] += 1
                 kept.append(picture)
-    shown = {(p.video, int(np.searchsorted(result.segments[p.video].frames, p.frame, "right")) - 1) for p in kept}
+    shown = {(p.video, int(result.segments[p.video].index_at(p.frame))) for p in kept}
     wanted = defaultdict(list)
     for activity, videos in result.videos().items():
         for label, segments in _typical({video: result.segments[video] for video in videos}).items():

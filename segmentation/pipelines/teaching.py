@@ -32,7 +32,7 @@ def _with_truth(found: Segments, truth: Segments) -> Segments:
     assert found.confidence is not None
     edges = np.union1d(found.frames, truth.frames)
     given = np.where(edges[:-1] < truth.frames[-1], truth.at(edges[:-1]), UNKNOWN)
-    confidence = np.where(given == UNKNOWN, found.confidence[np.searchsorted(found.frames[1:], edges[:-1], "right")], 1)
+    confidence = np.where(given == UNKNOWN, found.confidence[found.index_at(edges[:-1])], 1)
     seconds = None
     if found.seconds is not None and truth.seconds is not None:
         seconds = np.where(np.isin(edges, found.frames), *(np.interp(edges, s.frames, s.edges) for s in (found, truth)))

@@ -43,9 +43,9 @@ def _far_surprise(deviations: float) -> float:
     return 3 * math.log1p(deviations**2 / 5)
 
 
-def _middle_and_spread(values: np.ndarray, least: float) -> tuple[float, float]:
+def _middle_and_spread(values: np.ndarray) -> tuple[float, float]:
     middle = float(np.median(values))
-    return middle, max(1.4826 * float(np.median(np.abs(values - middle))), least)
+    return middle, max(1.4826 * float(np.median(np.abs(values - middle))), _LEAST_SPREAD)
 
 
 class _Norms:
@@ -67,7 +67,7 @@ class _Norms:
             for label, duration in zip(one.labels, one.durations, strict=True):
                 durations[label].append(duration)
         self.durations = {
-            label: _middle_and_spread(np.log(values), _LEAST_SPREAD)
+            label: _middle_and_spread(np.log(values))
             for label, values in durations.items()
             if len(values) > _FEWEST_OTHERS
         }
@@ -119,7 +119,7 @@ def _unlike(segments: dict[str, Segments], findings: dict[str, list[Deviation]],
         (idle, "{:.0%} of it is no step, against a usual {:.0%}"),
         (doubt, "its labels are {:.0%} in doubt, against a usual {:.0%}"),
     ):
-        middle, spread = _middle_and_spread(np.array(values), _LEAST_SPREAD)
+        middle, spread = _middle_and_spread(np.array(values))
         for video, value in zip(segments, values, strict=True):
             if len(segments) > _FEWEST_OTHERS and value - middle >= _FAR * spread:
                 found[video] = (_far_surprise((value - middle) / spread), what.format(value, middle))

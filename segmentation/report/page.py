@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from importlib.resources import files
 from typing import Any
 
@@ -46,11 +46,9 @@ def _ribbons(activity: Activity, truth: dict[str, Segments], numbers: dict[str, 
 
 def _arcs(activity: Activity, numbers: dict[str, int]) -> list[dict[str, Any]]:
     """Forward moves arch above the steps, and moves back below them."""
-    leaving, arcs = Counter[str](), []
-    for (label, _), times in activity.transitions.items():
-        leaving[label] += times
-    for (a, b), times in activity.transitions.most_common(_ARCS):
-        if (share := times / leaving[a]) >= _RAREST_ARC:
+    arcs = []
+    for a, b, times, share in activity.moves()[:_ARCS]:
+        if share >= _RAREST_ARC:
             (start, end), side = (
                 ((numbers[label] - 0.5) * _NODE_GAP for label in (a, b)),
                 1 if numbers[b] < numbers[a] else -1,
@@ -87,7 +85,7 @@ def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> 
     pictures = defaultdict(list)
     for video, _, frame, jpeg in result.pictures:
         if segments := activity.segments.get(video):
-            index = int(np.searchsorted(segments.frames[1:-1], frame, "right"))
+            index = int(segments.index_at(frame))
             pictures[str(segments.labels[index])].append(
                 (video, *segments.edges[index : index + 2], base64.b64encode(jpeg).decode())
             )

@@ -37,6 +37,13 @@ class Activity(NamedTuple):
     deviations: dict[str, list[Deviation]]
     to_label: list[str]
 
+    def moves(self) -> list[tuple[str, str, int, float]]:
+        """Each step and next step, how often, and its share of all that follow that step; the commonest first."""
+        leaving = Counter[str]()
+        for (label, _), times in self.transitions.items():
+            leaving[label] += times
+        return [(a, b, times, times / leaving[a]) for (a, b), times in self.transitions.most_common()]
+
 
 def _steps(segments: dict[str, Segments], passes: list[Pass]) -> list[Step]:
     places = defaultdict(list)

@@ -1,7 +1,6 @@
 """The report's statistics as tables. No column's name is a keyword of SQL."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -10,20 +9,13 @@ from segmentation.report.statistics import Activity
 from segmentation.storage.results import Result, segments_table
 
 _TYPES = {"s": pa.string(), "i": pa.int64(), "f": pa.float64(), "l": pa.list_(pa.string())}
-Rows = Iterator[tuple[object, ...]]
+Rows = Iterable[tuple[object, ...]]
 
 
 def _steps(activity: Activity) -> Rows:
     for label, recordings, share, confidence, durations in activity.steps:
         lengths = durations.mean(), *np.percentile(durations, [0, 10, 50, 90, 100])
         yield label, recordings, len(durations), share, confidence, activity.unit, *lengths
-
-
-def _transitions(activity: Activity) -> Rows:
-    leaving = Counter[str]()
-    for (label, _), times in activity.transitions.items():
-        leaving[label] += times
-    return ((a, b, times, times / leaving[a]) for (a, b), times in activity.transitions.most_common())
 
 
 def _orders(activity: Activity) -> Rows:
@@ -42,7 +34,7 @@ _TABLES = {
         "label:s recordings:i occurrences:i time_share:f confidence:f unit:s "
         "mean_duration:f min_duration:f p10_duration:f median_duration:f p90_duration:f max_duration:f",
     ),
-    "transitions": (_transitions, "label:s next_label:s occurrences:i share:f"),
+    "transitions": (Activity.moves, "label:s next_label:s occurrences:i share:f"),
     "orders": (_orders, "labels:l passes:i share:f"),
     "deviations": (_deviations, "video_rank:i video:s kind:s label:s score:f reason:s look_from:f look_to:f unit:s"),
 }

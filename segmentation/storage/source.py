@@ -35,6 +35,11 @@ class Recording(NamedTuple):
     store: Store
     entry: Entry | None
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What a cache key holds of it: its name, size and version."""
+        return self.name, self.entry and self.entry[1:3]
+
 
 class Source(NamedTuple):
     """Names are relative to `folder`. `fps` is the rate of feature files that `extract` wrote."""
