@@ -60,8 +60,13 @@ def test_metrics_match_their_definitions(seed):
     rng = np.random.default_rng(0)
     right = np.array([(p[rng.choice(list(f), (3000, 15))] == label).mean(1) for t, p in pairs for label, f in runs(t)])
     for name, credit in (("cte", right), ("asot", right > 0.5)):
-        precision, recall = credit.mean(1).sum() / (3 * len(set(true))), credit.mean()
+        precision, recall = min(credit.mean(1).sum() / (3 * len(set(true))), 1), credit.mean()
         assert found[f"f1_sampled_{name}"] == pytest.approx(200 * precision * recall / (precision + recall), abs=0.7)
+
+
+def test_no_score_passes_100_where_steps_repeat():
+    cycles = segments(np.array(list("aabbcc" * 20)))
+    assert score([[(cycles, cycles)]]) == pytest.approx(dict.fromkeys(score([[(cycles, cycles)]]), 100))
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -80,8 +80,13 @@ def _sampled_f1(videos: Sequence[_Compared]) -> tuple[float, float]:
     """The expected values of CTE's and ASOT's F1, which sample frames from each true segment."""
     shares = np.concatenate([np.bincount(v.piece_true, v.piece_frames * v.right) / v.true_frames for v in videos])
     classes = len({label for video in videos for label in video.true})
-    scale = 2 / (len(videos) * classes + len(shares))
-    return scale * shares.sum(), scale * bdtrc(_SAMPLED_FRAMES // 2, _SAMPLED_FRAMES, shares).sum()
+
+    def f1(hits: float) -> float:
+        # The papers take each class to be predicted once in each video. Where steps repeat, there can be more hits.
+        predicted = max(len(videos) * classes, hits)
+        return 2 * hits / (predicted + len(shares))
+
+    return f1(shares.sum()), f1(bdtrc(_SAMPLED_FRAMES // 2, _SAMPLED_FRAMES, shares).sum())
 
 
 def score(

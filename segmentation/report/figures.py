@@ -11,6 +11,9 @@ from scipy.special import log_softmax
 from segmentation.report.palette import COLOURS, ink
 from segmentation.segments import BACKGROUND, UNKNOWN, Segments
 
+# So that the same result gives the same file.
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
 
 def _ribbon(axes: Axes, title: str, segments: Segments, labels: list[str]) -> None:
     greys = {BACKGROUND: "#dde0e5", UNKNOWN: "#ffffff"}
@@ -45,7 +48,7 @@ def draw(
     frames, labels = int(found.frames[-1]), list(dict.fromkeys([*found.labels.tolist(), *steps]))
     shares = log_softmax(scores, axis=1)
     grid = np.array([shares[:, [step == label for step in steps]].max(1, initial=-np.inf) for label in labels])
-    with matplotlib.rc_context({"text.parse_math": False}):
+    with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": video}):
         figure = Figure((8, 12.5), layout="constrained")
         panels = figure.subplots(3 + bool(truth), sharex=True, height_ratios=[7, 3, 0.9, 0.9][: 3 + bool(truth)])
         panels[0].imshow(affinity, extent=(0, frames, frames, 0), aspect="auto", cmap="cividis")
@@ -67,5 +70,5 @@ def draw(
         if truth:
             _ribbon(panels[3], "truth", truth, labels + sorted(set(truth.labels.tolist()) - set(labels)))
         panels[-1].set(xlabel="frame", xlim=(0, frames))
-        figure.savefig(file := io.BytesIO(), format=kind, dpi=110)
+        figure.savefig(file := io.BytesIO(), format=kind, dpi=110, metadata=_UNDATED.get(kind))
     return file.getvalue()

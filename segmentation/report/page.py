@@ -121,6 +121,12 @@ def _duration(value: float, unit: str) -> str:
     return f"{value:.1f} s" if value < 120 else f"{value / 60:.1f} min" if value < 7200 else f"{value / 3600:,.1f} h"
 
 
+def _span(low: float, high: float, unit: str) -> str:
+    """The first end has a unit of its own only if that differs from the second's."""
+    first, second = _duration(low, unit), _duration(high, unit)
+    return f"{first.removesuffix(' ' + second.split()[-1])} to {second}"
+
+
 def render(result: Result, activities: list[Activity], *, live: bool = False) -> bytes:
     """A `live` page also plays and names, through the server that sent it."""
     truth = result.named(result.truth)
@@ -128,7 +134,7 @@ def render(result: Result, activities: list[Activity], *, live: bool = False) ->
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"duration": _duration, "n": "{:,}".format, "percent": "{:.0%}".format}
+    environment.filters |= {"duration": _duration, "to": _span, "n": "{:,}".format, "percent": "{:.0%}".format}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script, style = (files(__package__).joinpath(name).read_text() for name in ("report.js", "report.css"))
     page = environment.get_template("report.html").render(
