@@ -136,9 +136,10 @@ def figures(
     video: Annotated[str, typer.Argument(help="One of the result's videos.")],
     dest: Annotated[str, typer.Argument(help="A .png, .pdf or .svg file: a path or s3:// URI.")],
     labels: Annotated[str | None, typer.Option(help="True labels, for a second ribbon.")] = None,
+    overwrite: Annotated[bool, typer.Option(help="Replace DEST if it exists and differs.")] = False,
 ) -> None:
     """Draw the TAEC paper's figures for one video: similarities, likelihoods with the decoded path, and ribbons."""
-    segmentation.figures(out, video, dest, labels=labels)
+    segmentation.figures(out, video, dest, labels=labels, overwrite=overwrite)
 
 
 @_command(EvaluateSettings)

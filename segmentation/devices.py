@@ -2,22 +2,33 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
+from segmentation.threads import limit_new_libraries
+
 T = TypeVar("T")
 _KEPT_NETWORKS = 4
 _kept: dict[Hashable, Any] = {}
 _loading = threading.Lock()
+# cuDNN makes its plans for each thread that calls it, at seconds apiece. All of a GPU's inference shares this one.
+_gpu_thread = ThreadPoolExecutor(1, "gpu")
 
 
 def device(*, gpu: bool = True) -> torch.device:
-    """The GPU if there is one. On a CPU each worker is one thread, which beats sharing a network."""
-    torch.set_num_threads(1)
+    """The GPU if there is one."""
+    limit_new_libraries()  # torch loads late, in the stage that first needs it
     return torch.device("cuda" if gpu and torch.cuda.is_available() else "cpu")
+
+
+def run_on(where: torch.device, inference: Callable[[], T]) -> T:
+    """A GPU's callers take turns in its thread. On a CPU each worker runs the network itself."""
+    if where.type == "cuda":
+        return _gpu_thread.submit(inference).result()
+    return inference()
 
 
 def inference_dtype(where: torch.device) -> torch.dtype:
@@ -52,17 +63,18 @@ class Batcher:
     def __init__(self, run: Callable[[np.ndarray], np.ndarray], size: int) -> None:
         self._run, self._size = run, size
         self._waiting: list[tuple[np.ndarray, Future[np.ndarray]]] = []
-        self._turn = threading.Lock()
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         answer: Future[np.ndarray] = Future()
         self._waiting.append((rows, answer))
-        with self._turn:
-            if not answer.done():
-                self._serve([self._waiting.pop(0) for _ in range(len(self._waiting))])
+        _gpu_thread.submit(self._serve)
         return answer.result()
 
-    def _serve(self, requests: list[tuple[np.ndarray, Future[np.ndarray]]]) -> None:
+    def _serve(self) -> None:
+        """Takes all that came while the GPU was busy, so that only the last batch of them is padded."""
+        requests = [self._waiting.pop(0) for _ in range(len(self._waiting))]
+        if not requests:
+            return
         try:
             ends = np.cumsum([len(rows) for rows, _ in requests])
             first = requests[0][0]

@@ -60,10 +60,9 @@ def _folded(state: State, name: str) -> State:
     stage, rest = name.split(".", 1)
     conv = f"layer{stage}.{rest}" if int(stage) else "conv1"
     norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
-    mean, variance, gain, offset = (
-        state[f"{norm}.{part}"] for part in ("running_mean", "running_var", "weight", "bias")
-    )
-    weight, bias = fuse_conv_bn_weights(state[f"{conv}.weight"], None, mean, variance, _EPSILON, gain, offset)
+    parts = (f"{conv}.weight", f"{norm}.running_mean", f"{norm}.running_var", f"{norm}.weight", f"{norm}.bias")
+    kernel, mean, variance, gain, offset = (state[part].float() for part in parts)  # a file may hold any precision
+    weight, bias = fuse_conv_bn_weights(kernel, None, mean, variance, _EPSILON, gain, offset)
     return {f"{name}.weight": weight, f"{name}.bias": bias}
 
 

@@ -11,7 +11,7 @@ import av
 import numpy as np
 import pytest
 
-from segmentation.errors import BadRecording, WorkerLost
+from segmentation.errors import BadRecording, PassingFault, WorkerLost
 from segmentation.features.motion import normal_flow
 from segmentation.video.decode import Clock, open_video
 from segmentation.video.isolation import heartbeat, isolated
@@ -192,9 +192,9 @@ def misbehave(how):
 @pytest.mark.parametrize(
     ("how", "error", "message"),
     [
-        ("spin", BadRecording, "hung"),
-        (signal.SIGSTOP, BadRecording, "hung"),
-        (signal.SIGSEGV, BadRecording, "crashed"),
+        ("spin", PassingFault, "hung"),
+        (signal.SIGSTOP, PassingFault, "hung"),
+        (signal.SIGSEGV, PassingFault, "crashed"),
         (signal.SIGKILL, WorkerLost, "status -9"),
     ],
 )

@@ -14,12 +14,11 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from segmentation.errors import ActionsegError, WorkerLost
 from segmentation.pipelines.progress import Progress
 from segmentation.pipelines.ray_start import connected, ray_is_running
 from segmentation.settings import RunSettings
+from segmentation.threads import limit_new_libraries, one_thread_each
 from segmentation.video.isolation import stop_child
 
 T = TypeVar("T")
@@ -139,10 +138,8 @@ class InlineEngine(Engine):
         from joblib import cpu_count
 
         super().__init__(progress)
-        self._restore = ExitStack()
-        self._restore.enter_context(ThreadpoolController().limit(limits=1))
-        if torch := sys.modules.get("torch"):
-            self._restore.callback(torch.set_num_threads, torch.get_num_threads())
+        self._limits = ExitStack()
+        self._limits.enter_context(one_thread_each())
         self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(cpu_count())]
         for thread in self._threads:
             thread.start()
@@ -159,11 +156,8 @@ class InlineEngine(Engine):
             super()._submit(job)
 
     def _serve(self) -> None:
-        modules = 0
         while job := self._queue.get():
-            if modules != len(sys.modules):  # an import may have loaded another thread pool
-                modules = len(sys.modules)
-                ThreadpoolController().limit(limits=1)
+            limit_new_libraries()
             self._attempt(job, job.call)
         stop_child(threading.get_ident())
 
@@ -174,7 +168,7 @@ class InlineEngine(Engine):
             stop_child(thread.ident)
         for thread in self._threads:
             thread.join(10)
-        self._restore.close()
+        self._limits.close()
 
 
 def on_cluster() -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import compress
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -63,17 +64,22 @@ def _files(out: Out, destination: Location, form: str) -> tuple[Store, Files]:
     return store, {key: partial(write_labelstudio, videos, uri), key[: -len(suffix)] + ".xml": interface}
 
 
-def export(out: Location, dest: Location, *, config: Location | None = None, **options: Any) -> list[str]:
-    """Write the result in OUT to DEST in another format, and give the files' paths."""
-    settings = ExportSettings.load(config, options)
-    store, files = _files(Out(out), dest, settings.format)
+def write_files(store: Store, files: Files, *, overwrite: bool) -> None:
+    """All of them, or none if one would replace a file that differs."""
 
     def differs(key: str) -> bool:
         return bool(store.find(key)) and store.read(key) != files[key]()
 
     with ThreadPoolExecutor(16) as threads:
-        edited = [] if settings.overwrite else [k for k, d in zip(files, threads.map(differs, files), strict=True) if d]
+        edited = [] if overwrite else list(compress(files, threads.map(differs, files)))
         if edited:
             raise ActionsegError(f"{store.uri(edited[0])} exists and may hold corrections; --overwrite replaces it")
         list(threads.map(lambda key: store.write(key, files[key]()), files))
+
+
+def export(out: Location, dest: Location, *, config: Location | None = None, **options: Any) -> list[str]:
+    """Write the result in OUT to DEST in another format, and give the files' paths."""
+    settings = ExportSettings.load(config, options)
+    store, files = _files(Out(out), dest, settings.format)
+    write_files(store, files, overwrite=settings.overwrite)
     return list(map(store.uri, files))

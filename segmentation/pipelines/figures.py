@@ -8,6 +8,7 @@ from segmentation.labels.annotation import assign_videos
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import VideoNames
 from segmentation.pipelines.engine import InlineEngine
+from segmentation.pipelines.export import write_files
 from segmentation.pipelines.gather import Features
 from segmentation.pipelines.progress import Progress, warn
 from segmentation.pipelines.steps import Job, stages_of
@@ -20,7 +21,9 @@ from segmentation.storage.runs import Out
 _KINDS = ("png", "pdf", "svg")
 
 
-def figures(out: Location, video: str, dest: Location, *, labels: Location | None = None) -> None:
+def figures(
+    out: Location, video: str, dest: Location, *, labels: Location | None = None, overwrite: bool = False
+) -> None:
     """Draw one video's similarity matrix, its likelihood grid with the decoded path, and its ribbons, in DEST."""
     (store, key), place = open_parent(dest), Out(out)
     if (kind := PurePosixPath(key).suffix[1:].lower()) not in _KINDS:
@@ -50,4 +53,5 @@ def figures(out: Location, video: str, dest: Location, *, labels: Location | Non
         if not annotation:
             raise ActionsegError(f"{labels} has no labels for {found}")
         truth = annotation.on_frames(segments, warn)
-    store.write(key, draw(found, affinity, scores, [names.get(s, s) for s in steps], segments, truth, kind))
+    drawing = draw(found, affinity, scores, [names.get(s, s) for s in steps], segments, truth, kind)
+    write_files(store, {key: lambda: drawing}, overwrite=overwrite)

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from segmentation.errors import Missing
 from segmentation.pipelines.progress import Progress
 from segmentation.storage import Store, formats, models
 from segmentation.storage.models import Arrays
+from segmentation.threads import one_thread_each
 from segmentation.tsm.design import Task
+
+if TYPE_CHECKING:
+    from segmentation.tsm.training import Checkpoint
 
 History = list[dict[str, Any]]
 
@@ -34,7 +38,7 @@ class Fitting(NamedTuple):
         name = models.progress_file(self.run)
         try:
             return list(formats.load_json(self.store.read(name), self.store.uri(name))["history"])
-        except Missing:
+        except (Missing, formats.Unreadable):
             return []
 
     def rounds(self, *, saving: bool, gpu: bool) -> Iterator[History]:
@@ -45,15 +49,18 @@ class Fitting(NamedTuple):
             resumed = Checkpoint(parts["network"], parts["optimiser"], parts.get("best", parts["network"]), history)
         except (Missing, formats.Unreadable):
             resumed = None
-        for state in fit(self.task, self.pretrained, resumed, gpu=gpu):
-            if saving:
-                parts = {"network": state.network, "optimiser": state.optimiser}
-                parts |= {} if state.best is state.network else {"best": state.best}
-                self.store.write(
-                    models.checkpoint_file(self.run), formats.dump_parts(parts, {"history": state.history})
-                )
-                self.store.write(models.progress_file(self.run), formats.dump_json({"history": state.history}))
-            yield state.history
+        with one_thread_each():
+            for state in fit(self.task, self.pretrained, resumed, gpu=gpu):
+                if saving:
+                    self._save(state)
+                yield state.history
+
+    def _save(self, state: "Checkpoint") -> None:
+        parts, header = {"network": state.network, "optimiser": state.optimiser}, {"history": state.history}
+        if state.best is not state.network:
+            parts["best"] = state.best
+        self.store.write(models.checkpoint_file(self.run), formats.dump_parts(parts, header))
+        self.store.write(models.progress_file(self.run), formats.dump_json(header))
 
 
 @contextmanager

@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
+from segmentation.redaction import without_secrets
+
 _LINE_EVERY_S = 15.0
 
 
 def warn(message: str) -> None:
     # File names are the users' text, and must not move the cursor or forge a line.
-    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), file=sys.stderr, flush=True)
+    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in without_secrets(message))
+    print(line, file=sys.stderr, flush=True)
 
 
 class Progress:

@@ -11,6 +11,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from queue import Empty
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from segmentation.errors import ActionsegError, WorkerLost
 from segmentation.pipelines.engine import Engine, Job, gpu_runner
 from segmentation.pipelines.progress import Progress
+from segmentation.threads import limit_new_libraries, one_thread_each
 
 T = TypeVar("T")
 # The autoscaler is asked for one GPU for each of this many busy workers; docs/sizing.md says why.
@@ -48,12 +50,15 @@ class Worker:
     def __init__(self) -> None:
         if not ray.get_gpu_ids():  # Ray leaves a node's GPUs visible to the actors that hold none
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        self._limits = ExitStack()
+        self._limits.enter_context(one_thread_each())
 
     def ready(self) -> None:
         """Returns once the actor has its resources."""
 
     def run(self, call: Callable[[], T], gpu: Any = None) -> T:
         gpu_runner.set(gpu and (lambda work: _get(gpu.run.remote(work))))
+        limit_new_libraries()
         return call()
 
 

@@ -32,7 +32,7 @@ class Runner(NamedTuple):
         from segmentation.tsm.inference import Trained
 
         network = devices.kept(self.identity, lambda where: Trained(self.design, self.parts()["network"], where))
-        return np.asarray(getattr(network, question)(views))
+        return np.asarray(devices.run_on(devices.device(), partial(getattr(network, question), views)))
 
     def _windows(self, question: str, views: Iterable[View], step: int) -> Iterable[np.ndarray]:
         from segmentation.tsm.windows import Windows

@@ -3,6 +3,7 @@
 import os
 
 from segmentation.errors import UsageError
+from segmentation.redaction import without_secrets
 from segmentation.storage.base import Entry, Store
 from segmentation.storage.local import LocalStore
 
@@ -11,9 +12,18 @@ __all__ = ["Entry", "Location", "Store", "open_parent", "open_store", "read_file
 Location = str | os.PathLike[str]
 
 
+def _plain(location: Location) -> str:
+    text = os.fspath(location)
+    if "://" in text and without_secrets(text) != text:
+        raise UsageError(
+            f"{text} was given with a password or signature; S3 takes credentials from the AWS_* variables"
+        )
+    return text
+
+
 def open_store(location: Location) -> Store:
     """The store rooted at a local path or an `s3://` URI."""
-    text = os.fspath(location)
+    text = _plain(location)
     if text.lower().startswith("s3://"):
         from segmentation.storage.s3 import S3Store
 
@@ -25,7 +35,7 @@ def open_store(location: Location) -> Store:
 
 def open_parent(location: Location) -> tuple[Store, str]:
     """The store that holds one file, and that file's key."""
-    folder, slash, name = os.fspath(location).rpartition("/")
+    folder, slash, name = _plain(location).rpartition("/")
     return open_store(folder or slash or "."), name
 
 

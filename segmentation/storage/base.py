@@ -61,6 +61,12 @@ class Store(ABC):
     def read(self, key: str) -> bytes:
         return self.read_tagged(key)[0]
 
+    def read_range(self, entry: Entry, start: int, size: int) -> bytes:
+        """Up to `size` bytes of that very version."""
+        with self.open(entry) as file:
+            file.seek(start)
+            return file.read(size)
+
     def find(self, key: str) -> Entry | None:
         try:
             return self.stat(key)

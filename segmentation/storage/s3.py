@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
@@ -48,7 +49,10 @@ def _client(endpoint: str | None, region: str | None, _environment: tuple[tuple[
         connect_timeout=10,
         max_pool_connections=32,
     )
-    return boto3.Session().client("s3", endpoint_url=endpoint, region_name=region, config=config)
+    try:
+        return boto3.Session().client("s3", endpoint_url=endpoint, region_name=region, config=config)
+    except ValueError as error:
+        raise StorageError(f"S3 is set up wrongly: {error}") from None
 
 
 def _aws_environment() -> tuple[tuple[str, str], ...]:
@@ -61,7 +65,9 @@ class S3Store(Store):
         self.prefix = f"{prefix.rstrip('/')}/" if prefix.strip("/") else ""
         self.root = f"s3://{self.bucket}/{self.prefix}".rstrip("/")
         # Where the driver found S3 travels to the workers; credentials are each node's own.
-        self.endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        # botocore sends no password that it finds there, but repeats it in its errors.
+        self.endpoint = endpoint and re.sub(r"(^|(?<=://))(?!\w+://).*@", "", endpoint)
         self.region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
     @contextmanager
@@ -106,11 +112,14 @@ class S3Store(Store):
     def read_tagged(self, key: str) -> tuple[bytes, str]:
         return self._get(key)
 
+    def read_range(self, entry: Entry, start: int, size: int) -> bytes:
+        last = min(start + size, entry.size) - 1
+        return self._get(entry.key, Range=f"bytes={start}-{last}", IfMatch=entry.version)[0]
+
     @contextmanager
     def open(self, entry: Entry) -> Iterator[BinaryIO]:
         def block(index: int) -> bytes:
-            first, last = index * BLOCK_BYTES, min((index + 1) * BLOCK_BYTES, entry.size) - 1
-            return self._get(entry.key, Range=f"bytes={first}-{last}", IfMatch=entry.version)[0]
+            return self.read_range(entry, index * BLOCK_BYTES, BLOCK_BYTES)
 
         with io.BufferedReader(_BlockReader(block, entry.size)) as file:
             yield cast(BinaryIO, file)

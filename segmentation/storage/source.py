@@ -1,5 +1,6 @@
 """Which recordings a SOURCE holds: a folder, one file, or a manifest."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 
 from segmentation.errors import ActionsegError
 from segmentation.limits import MAX_VIDEOS
+from segmentation.redaction import without_secrets
 from segmentation.storage import Entry, Location, Store, formats, layout, open_parent, open_store
 from segmentation.tables import Row, column_name, read_table
 
@@ -22,6 +24,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 FEATURE_SUFFIXES = {"npy", "parquet", "txt", "csv"}
 DEFAULT_ACTIVITY = "default"
+_HASHED_BYTES = 1 << 20
 _PATH_COLUMNS = ("video", "path", "uri", "file", "filename", "file_name", "video_path")
 _NOTES = re.compile(r"readme|licen[cs]e|notes?|mapping.*|manifest|labels?", re.IGNORECASE)
 _HIDDEN = re.compile(r"(^|/)(\.|(__MACOSX|@eaDir|\$RECYCLE\.BIN|#recycle)/)")
@@ -39,6 +42,12 @@ class Recording(NamedTuple):
     def identity(self) -> tuple[object, ...]:
         """What a cache key holds of it: its name, size and version."""
         return self.name, self.entry and self.entry[1:3]
+
+    def content_id(self) -> str:
+        """Names the footage, whatever its path or date: a hash of its size and of a stretch from its middle."""
+        assert self.entry
+        middle = self.store.read_range(self.entry, max(self.entry.size - _HASHED_BYTES, 0) // 2, _HASHED_BYTES)
+        return hashlib.sha256(b"%d:%b" % (self.entry.size, middle)).hexdigest()[:32]
 
 
 class Source(NamedTuple):
@@ -141,7 +150,7 @@ def _manifest(store: Store, key: str, by_folder: bool) -> Source:
     _check_count(len(rows), store.uri(key))
     activities: dict[str, str] = {}
     for number, row in rows:
-        name = row[column].replace("\\", "/").removeprefix("./")
+        name = without_secrets(row[column]).replace("\\", "/").removeprefix("./")
         activity = row.get("activity", _activity(name, by_folder))
         if not (name and activity):
             raise ActionsegError(f"{store.uri(key)}, row {number}: no {'activity' if name else 'video'}")

@@ -9,6 +9,7 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +18,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, BinaryIO
 
-from segmentation.errors import BadRecording, StorageError, WorkerLost
+from segmentation.errors import PassingFault, StorageError, WorkerLost
 from segmentation.video.handover import SLOTS, Shelf
 
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
@@ -79,14 +80,15 @@ class WatchedFile:
 
 def _child() -> tuple["subprocess.Popen[bytes]", Connection, Shelf]:
     if (thread := threading.get_ident()) not in _children:
-        (ours, theirs), memory = Pipe(), os.memfd_create("pictures")
-        # Not multiprocessing.Process, which would import the user's main script a second time.
-        code = f"from {__name__} import serve; serve({theirs.fileno()}, {memory})"
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-        process = subprocess.Popen([sys.executable, "-c", code], pass_fds=[theirs.fileno(), memory], env=environment)
-        theirs.close()
-        _children[thread] = process, ours, Shelf(memory)
-        os.close(memory)
+        ours, theirs = Pipe()
+        # A file with no name serves as shared memory on every Python, and in a container with a small /dev/shm.
+        with theirs, tempfile.TemporaryFile() as memory:
+            descriptors = theirs.fileno(), memory.fileno()
+            # Not multiprocessing.Process, which would import the user's main script a second time.
+            code = f"from {__name__} import serve; serve{descriptors}"
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+            process = subprocess.Popen([sys.executable, "-c", code], pass_fds=descriptors, env=environment)
+            _children[thread] = process, ours, Shelf(memory.fileno())
     return _children[thread]
 
 
@@ -126,11 +128,11 @@ def isolated(produce: Callable[[], Iterator[Any]], *, patience_s: float) -> Iter
                 yield item
     except BlockingIOError:
         if kind == "reading":
-            raise WorkerLost(f"storage gave no answer for {_LONGEST_READ_S} s") from None
-        raise BadRecording(f"the decoder hung: no frame for {patience_s:g} s") from None
+            raise StorageError(f"storage gave no answer for {_LONGEST_READ_S} s") from None
+        raise PassingFault(f"the decoder hung: no frame for {patience_s:g} s") from None
     except (EOFError, OSError):
         if (code := process.wait()) in _CRASHES:
-            raise BadRecording(f"the decoder crashed ({signal.Signals(-code).name})") from None
+            raise PassingFault(f"the decoder crashed ({signal.Signals(-code).name})") from None
         raise WorkerLost(f"a decoding process ended with status {code}") from None
     finally:
         if kind not in ("done", "error"):
