@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint gpu
+.PHONY: demo test lint gpu kuberay
 
 demo: .venv/installed
 	$(BIN)/actionseg demo
@@ -11,6 +11,9 @@ test: .venv/installed
 
 gpu: .venv/installed
 	$(BIN)/python -m benchmarks.gpu
+
+kuberay: .venv/installed
+	$(BIN)/python -m tests.kuberay $(CRD)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

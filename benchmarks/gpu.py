@@ -56,11 +56,11 @@ def random_weights(name):
     return safetensors.torch.save(network.state_dict())
 
 
-def feature_agreement(where):
+def feature_agreement(where, dtype=None):
     """The mean centred cosine to the CPU's float32 features, and the share of equal labels that discovery gives."""
     videos = [np.array([resized(picture, 96, 128) for picture in rendered(seed)[0]]) for seed in range(4)]
     networks = [
-        Appearance("resnet18", random_weights("resnet18"), *place) for place in [(where,), (CPU, torch.float32)]
+        Appearance("resnet18", random_weights("resnet18"), *place) for place in [(where, dtype), (CPU, torch.float32)]
     ]
     features = [list(map(network, videos)) for network in networks]
     half, full = (rows - rows.mean(0) for rows in map(np.concatenate, features))
@@ -78,7 +78,7 @@ def batch_of(design, schedule, recording, rng):
     return Batch(views, steps[centres], [draw(rng, clip[0], schedule.crop, views.scene.shape[2]) for clip in clips])
 
 
-def tsm_agreement(where, updates=60):
+def tsm_agreement(where, dtype=None, updates=60, clips=100):
     """Of a small TSM trained there: its accuracy on a new recording, and the share of labels equal to the CPU's."""
     (design, schedule), rng, recording = PRESETS["small"], np.random.default_rng(0), rendered(0)
     design = replace(design, frames=1)
@@ -86,8 +86,8 @@ def tsm_agreement(where, updates=60):
     learner = Learner(HandTsm(design, 5, {"resnet18": random_weights("resnet18")}), schedule, where)
     for update in range(updates):
         learner.update(batch_of(design, schedule, recording, rng), (update + 0.5) / updates)
-    views, truth, _ = batch_of(design, replace(schedule, batch=100), rendered(1), rng)
-    places = [(where,), (CPU, torch.float32)]
+    views, truth, _ = batch_of(design, replace(schedule, batch=clips), rendered(1), rng)
+    places = [(where, dtype), (CPU, torch.float32)]
     half, full = (Trained(design, learner.network.arrays(), *place).probabilities(views).argmax(1) for place in places)
     return float((half == truth).mean()), float((half == full).mean())
 

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
@@ -17,7 +17,6 @@ from segmentation.settings import (
     EvaluateSettings,
     ExportSettings,
     ExtractSettings,
-    Place,
     PredictSettings,
     Settings,
     TrainSettings,
@@ -36,6 +35,12 @@ Config = Annotated[str | None, typer.Option(help="A TOML file of options; the co
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+def _metavar(kind: Any) -> str:
+    if get_origin(kind) is Literal:
+        return f"[{'|'.join(get_args(kind))}]"
+    return {int: "INTEGER", float: "FLOAT"}.get(kind, "PATH")
+
+
 def _command(settings: type[Settings]) -> Callable[[Callable[..., None]], None]:
     """Registers a command whose `**options` are those fields of `settings` that the user gave."""
 
@@ -43,9 +48,14 @@ def _command(settings: type[Settings]) -> Callable[[Callable[..., None]], None]:
         signature = inspect.signature(function)
         parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
         for name, field in settings.model_fields.items():
-            kind: Any = str if Place in get_args(field.annotation) else field.annotation
+            kind: Any = field.annotation
+            metavar = None
+            if settings.asks_for_default(name, "auto"):  # that word is no number, so the settings read the value
+                kind, metavar = str, _metavar(get_args(kind)[0])
             plain = field.is_required() or field.default in (None, False)
-            option = typer.Option(help=f"{field.description}{'' if plain else f' [default: {field.default}]'}")
+            option = typer.Option(
+                help=f"{field.description}{'' if plain else f' [default: {field.default}]'}", metavar=metavar
+            )
             annotation = Annotated[kind | None, option]
             parameters.append(
                 inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
@@ -54,7 +64,7 @@ def _command(settings: type[Settings]) -> Callable[[Callable[..., None]], None]:
         def command(**given: Any) -> None:
             given = {name: value for name, value in given.items() if value is not None}
             # Checked here too, so that a usage error need not wait for the imports.
-            settings.load(given.get("config"), {name: given[name] for name in given.keys() & settings.model_fields})
+            settings.check_each({name: given[name] for name in given.keys() & settings.model_fields})
             function(**given)
 
         command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
@@ -110,7 +120,7 @@ def name(
     ] = None,
     activity: Annotated[str | None, typer.Option(help="Whose steps, where there are several.")] = None,
 ) -> None:
-    """Name steps. Steps with one name are merged, and an empty name undoes either."""
+    """Name steps. Steps with one name are merged, and an empty name undoes the merge, or else the name."""
     if bare := next((pair for pair in names or () if "=" not in pair[1:]), None):
         raise UsageError(f'{bare} is not of the form step-03="pour milk"')
     wanted = {pair[:at]: pair[at + 1 :] for pair in names or () if (at := pair.index("=", 1))}
@@ -179,7 +189,6 @@ def runs(
         kept = min((n["frames_kept"] for n in notes if n["frames_kept"] is not None), default=None)
         labels = f"{sum(len(n['new']) for n in notes)} new, {sum(len(n['retired']) for n in notes)} retired"
         labels += "" if kept is None else f", {kept:.0%} of frames kept"
-        labels = "steps named" if record["computed"] != record["run"] else labels
         print(
             "{run:29}{videos:8}{skipped:9}{added:7}{changed:9}{removed:9} ".format(**record, **record["changes"]),
             f"restored from {record['restored']}" if "restored" in record else labels,

@@ -6,3 +6,6 @@ MAX_SIDE_PIXELS = 8192
 MAX_STEPS = 100
 MAX_FEATURE_WIDTH = 16_384
 MAX_FEATURE_VALUES = 1_000_000_000
+# How many times over a time-lapse's frames may be repeated to fill a steady rate: by `extract`, and for a TSM.
+MAX_EXTRACT_REPEATS = 20
+MAX_TSM_REPEATS = 150

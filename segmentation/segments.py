@@ -1,5 +1,6 @@
 """The labelled stretches of one recording: the type that every part exchanges."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,16 @@ def tidy_label(label: str) -> str:
     """On one line, with single spaces and nothing that does not print."""
     words = unicodedata.normalize("NFC", label).split()
     return "".join(c for c in " ".join(words) if unicodedata.category(c) not in ("Cc", "Cs", "Cn")).strip()
+
+
+def step_label(number: int) -> str:
+    return f"step-{number:02d}"
+
+
+def step_number(label: str) -> int | None:
+    """Of a label that discovery gave, as opposed to a word of people's."""
+    match = re.fullmatch(r"step-([0-9]{1,9})", label)
+    return int(match[1]) if match else None
 
 
 def run_edges(labels: np.ndarray) -> np.ndarray:
@@ -74,6 +85,19 @@ class Segments:
         if names.keys().isdisjoint(self.labels.tolist()):
             return self
         return self.relabelled(np.array([names.get(label, label) for label in self.labels.tolist()]))
+
+    def corrected(self, truth: "Segments") -> "Segments":
+        """Wherever `truth` has a label it stands, to the frame."""
+        assert self.confidence is not None
+        edges = np.union1d(self.frames, truth.frames)
+        given = np.where(edges[:-1] < truth.frames[-1], truth.at(edges[:-1]), UNKNOWN)
+        confidence = np.where(given == UNKNOWN, self.confidence[self.index_at(edges[:-1])], 1)
+        seconds = None
+        if self.seconds is not None and truth.seconds is not None:
+            own, theirs = (np.interp(edges, segments.frames, segments.edges) for segments in (self, truth))
+            seconds = np.where(np.isin(edges, self.frames), own, theirs)
+        labels = np.where(given == UNKNOWN, self.at(edges[:-1]), given)
+        return self.from_rows(labels, Timeline(edges, seconds), confidence)
 
 
 def overlay(first: Segments, second: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

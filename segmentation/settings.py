@@ -1,32 +1,32 @@
 """Every option, with its default and its help. The command line and TOML files are both read through these."""
 
 import os
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from segmentation.errors import UsageError
 from segmentation.limits import MAX_STEPS
+from segmentation.redaction import without_secrets
 
-Place = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, Path) else value)]
+
+def _place(value: object) -> object:
+    if isinstance(value, str) and "://" in value and without_secrets(value) != value:
+        raise ValueError("a URI cannot hold a password or signature; S3 takes credentials from the AWS_* variables")
+    return os.fspath(value) if isinstance(value, Path) else value
+
+
+_PLACE = BeforeValidator(_place)
+Place = Annotated[str, _PLACE]
 Switch = Annotated[Literal["on", "off"], BeforeValidator(lambda value: {True: "on", False: "off"}.get(value, value))]
 DEFAULT_FPS = 2.0
+# They say how this one run goes. An OUT remembers all other options.
+_FOR_ONE_RUN = {"allow_shrink", "moved", "same_footage", "reset", "quiet", "engine", "gpu_fraction", "wait_timeout"}
 
 
-def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    from segmentation.storage import read_file
-    from segmentation.tables import to_text
-
-    try:
-        return tomllib.loads(to_text(read_file(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path}: {error}") from None
-
-
-def snake_keys(options: dict[str, Any]) -> dict[str, Any]:
-    return {key.replace("-", "_"): value for key, value in options.items()}
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 class Settings(BaseModel):
@@ -34,19 +34,51 @@ class Settings(BaseModel):
     command: ClassVar[str] = ""
 
     @classmethod
-    def load(cls, config: str | os.PathLike[str] | None, options: dict[str, Any]) -> Self:
-        """Options override the file. Each command takes from it the keys that it knows, and then its own table."""
-        stored = snake_keys(read_toml(config)) if config else {}
-        own = snake_keys(table) if isinstance(table := stored.get(cls.command), dict) else {}
-        others = {name for kind in COMMANDS for name in (kind.command, *kind.model_fields)}
-        stored = {key: value for key, value in stored.items() if key in cls.model_fields or key not in others} | own
+    def of(cls, options: dict[str, Any]) -> Self:
         try:
-            return cls(**stored | options)
+            return cls(**cls._plain(options))
         except ValidationError as error:
-            fault = error.errors()[0]
-            option = f"--{str(fault['loc'][0]).replace('_', '-')}: " if fault["loc"] else ""
-            cause = "no such option" if fault["type"] == "extra_forbidden" else fault["msg"]
-            raise UsageError(option + cause.removeprefix("Value error, ")) from None
+            raise _usage_error(error.errors()[0]) from None
+
+    @classmethod
+    def check_each(cls, options: dict[str, Any]) -> None:
+        """Each option by itself. Whether they go together may depend on a file, or on what OUT remembers."""
+        try:
+            cls(**cls._plain(options))
+        except ValidationError as error:
+            for fault in error.errors():
+                if fault["loc"] and fault["type"] != "missing":
+                    raise _usage_error(fault) from None
+
+    @classmethod
+    def _plain(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in options.items() if not cls.asks_for_default(name, value)}
+
+    @classmethod
+    def default(cls, name: str) -> Any:
+        field = cls.model_fields[name]
+        return None if field.is_required() else field.default
+
+    @classmethod
+    def is_place(cls, name: str) -> bool:
+        field = cls.model_fields[name]
+        return _PLACE in field.metadata or Place in get_args(field.annotation)
+
+    @classmethod
+    def asks_for_default(cls, name: str, value: object) -> bool:
+        """`none` and `auto` do, for an option that is unset by default, unless it could take that very word."""
+        field = cls.model_fields.get(name)
+        word = value.lower() if isinstance(value, str) else None
+        if word not in ("none", "auto") or not field or field.default is not None:
+            return False
+        kind = get_args(field.annotation)[0]
+        return kind is not str and word not in get_args(kind)
+
+
+def _usage_error(fault: Any) -> UsageError:
+    option = f"{flag(str(fault['loc'][0]))}: " if fault["loc"] else ""
+    cause = "no such option" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return UsageError(option + cause.removeprefix("Value error, "))
 
 
 class MethodSettings(Settings):
@@ -55,7 +87,7 @@ class MethodSettings(Settings):
     steps: int | None = Field(
         None,
         ge=1,
-        description="At most this many labels, background included. Chosen from the data if left out.",
+        description="At most this many labels, background included. With auto, the default, the data decides.",
     )
     method: Literal["consensus", "taec", "cte"] = Field("consensus", description="How steps are found.")
     seed: int = Field(0, ge=0, lt=2**31, description="The same seed and input give the same result.")
@@ -84,13 +116,15 @@ class MethodSettings(Settings):
         if self.steps and self.steps > MAX_STEPS:
             raise ValueError(f"--steps {self.steps} is past the limit of {MAX_STEPS}")
         if self.method == "consensus" and (given := list(self.ablations)):
-            raise ValueError(f"--{given[0].replace('_', '-')} needs --method taec or cte")
+            raise ValueError(f"{flag(given[0])} needs --method taec or cte")
         return self
 
     @property
     def ablations(self) -> dict[str, Any]:
-        names = MethodSettings.model_fields.keys() - {"steps", "method", "seed"}
-        return self.model_dump(include=names, exclude_none=True)
+        return self.model_dump(include=ABLATIONS, exclude_none=True)
+
+
+ABLATIONS = MethodSettings.model_fields.keys() - {"steps", "method", "seed"}
 
 
 class RunSettings(Settings):
@@ -100,6 +134,7 @@ class RunSettings(Settings):
     engine: Literal["auto", "ray", "inline"] = Field("auto", description="On Ray, or in this process.")
     gpu_fraction: float = Field(1.0, ge=0, le=1, description="Share of a GPU for each Ray actor; 0 asks for none.")
     hang_timeout: float = Field(120.0, gt=0, description="Seconds without a frame before a video is skipped.")
+    wait_timeout: float = Field(1800.0, gt=0, description="Seconds to wait for a cluster's CPUs or GPUs to come free.")
     quiet: bool = Field(False, description="No progress; warnings and errors only.")
     detector: Place | None = Field(None, description="The hand detector's weights, instead of a download.")
     boxes: Place | None = Field(None, description="A CSV of hand boxes, instead of the detector.")
@@ -112,6 +147,11 @@ class JobSettings(RunSettings):
     allow_shrink: bool = Field(False, description="Publish even if over a fifth of the videos are gone.")
     moved: bool = Field(False, description="The archive in OUT has moved to this SOURCE on purpose.")
     keep_runs: int = Field(10, ge=1, description="How many runs are kept.")
+    reset: str | None = Field(None, description="Options that OUT is to forget, such as steps,keep-runs; or all.")
+
+    @classmethod
+    def remembered(cls) -> list[str]:
+        return [name for name in cls.model_fields if name not in _FOR_ONE_RUN]
 
 
 class SegmentingSettings(JobSettings):
@@ -152,14 +192,13 @@ class ExtractSettings(JobSettings):
 
 class DiscoverSettings(ExtractSettings, SegmentingSettings, LabelSettings, MethodSettings):
     command = "discover"
-    labels: Place | None = Field(None, description="Labels for a few recordings, whose steps all others then get.")
+    labels: Place | None = Field(
+        None, description="Labels for a few recordings, whose steps all others then get. none sets them aside."
+    )
+    same_footage: bool = Field(
+        False, description="Labelled videos that were replaced still show the same, as when re-encoded."
+    )
     frozen: bool = Field(False, description="Apply the stored model to new videos, and leave the old as they are.")
-
-    @model_validator(mode="after")
-    def _check_labels(self) -> Self:
-        if self.labels and (self.frozen or self.method != "consensus"):
-            raise ValueError(f"--labels cannot go with {'--frozen' if self.frozen else '--method ' + self.method}")
-        return self
 
 
 class TrainSettings(RunSettings, LabelSettings):

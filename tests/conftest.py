@@ -5,6 +5,7 @@ import pytest
 
 from segmentation.video.synthetic import render_archive
 from tests import servers
+from tests.helpers import NO_DATA
 
 servers.keep_local()
 
@@ -40,3 +41,13 @@ def rendered(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rendered")
     render_archive(folder, videos=4)
     return folder
+
+
+def pytest_sessionfinish(session):
+    """CI sets ACTIONSEG_NO_SKIPS, and installs all that the tests need but the benchmark recordings."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    skipped = reporter.stats.get("skipped", []) if reporter and os.environ.get("ACTIONSEG_NO_SKIPS") else []
+    for report in skipped:
+        if NO_DATA not in report.longrepr[2]:
+            reporter.write_line(f"\nUNEXPECTED SKIP {report.nodeid}: {report.longrepr[2]}")
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED

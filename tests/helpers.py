@@ -1,9 +1,11 @@
 """Small inputs, and short ways to run the product and read its results."""
 
 import io
+import json
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ import pytest
 from segmentation.evaluation.metrics import score
 from segmentation.segments import Segments
 from segmentation.storage import open_store, read_file
+from segmentation.storage.local import LocalStore
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -24,7 +27,8 @@ CHROMIUM = {
     "executable_path": shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome"),
     "args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
 }
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real recordings are not beside this checkout")
+NO_DATA = "the real recordings are not beside this checkout"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=NO_DATA)
 
 
 def recording(rng, order, *, width=16, noise=0.5, lengths=(15, 40)):
@@ -46,6 +50,53 @@ def write_archive(place, count=6, steps=4, first=0, order=None):
         rows, truth[f"r{index:02d}.npy"] = recording(np.random.default_rng(index), order or range(steps))
         store.write(f"r{index:02d}.npy", npy(rows))
     return truth
+
+
+def write_labels(path, truth, kept=lambda video, label: True):
+    rows = ["video,label,start_frame,end_frame"]
+    for video, labels in truth.items():
+        runs = Segments.from_rows(np.asarray(labels))
+        edges = zip(runs.labels, runs.frames, runs.frames[1:], strict=False)
+        rows += [f"{video},{label},{start},{end}" for label, start, end in edges if kept(video, label)]
+    path.write_text("\n".join(rows))
+    return path
+
+
+def summary_of(out):
+    return json.loads(read_file(f"{out}/summary.json"))
+
+
+def order_in(out, video="r00.npy"):
+    return [row["label"] for row in table(out) if row["video"] == video]
+
+
+def damage(path, how):
+    data = path.read_bytes()
+    third = len(data) // 3
+    if how == "deleted":
+        path.unlink()
+    else:
+        path.write_bytes(data[:third] if how == "truncated" else data[:third] + bytes(third) + data[2 * third :])
+
+
+class _Killed(BaseException):
+    pass
+
+
+@contextmanager
+def killed_after(writes):
+    """Lets the block write so many files to disk, and then nothing more. Gives a list that is true if it tried."""
+    write, left, refused = LocalStore.write, iter(range(writes)), []
+
+    def dying(store, key, data):
+        if next(left, None) is None:
+            refused.append(key)
+            raise _Killed
+        write(store, key, data)
+
+    with pytest.MonkeyPatch.context() as patch, suppress(_Killed):
+        patch.setattr(LocalStore, "write", dying)
+        yield refused
 
 
 def table(out, name="segments.parquet"):

@@ -78,8 +78,8 @@ def test_two_workers_train_survive_a_kill_and_agree(cluster, rendered, prefix):
         assert len(workers) == 2, job.result().stdout
         workers[1].kill()
     assert job.result().returncode == 0, job.result().stdout
-    history = load_model(f"{prefix}/model").card["history"]
-    assert [(part["update"], part["workers"], part["replicas_equal"]) for part in history] == [
+    history = load_model(f"{prefix}/model").card.history
+    assert [(part.update, part.workers, part.replicas_equal) for part in history] == [
         (update, 2, True) for update in range(8, 65, 8)
     ]
     assert not list(work.walk())
@@ -89,6 +89,33 @@ def test_two_workers_train_survive_a_kill_and_agree(cluster, rendered, prefix):
     assert list(segmentation.runs(f"{prefix}/out")[0]["engine"]["network_jobs"]) == ["gpu"]
     scores = segmentation.evaluate(f"{prefix}/out", labels=f"{prefix}/labels.csv", matching="none")
     assert scores["result"]["with_background"]["mof"] > 90
+
+
+def test_waiting_for_what_others_hold_is_told_and_ends(cluster, rendered, tmp_path):
+    program = """if True:
+        import ray, time
+        ray.init()
+        ray.get(ray.util.placement_group([{"CPU": 1}] * 2).ready())
+        print("held", flush=True)
+        time.sleep(300)"""
+    write_archive(tmp_path / "in")
+    labels = ["--labels", rendered / "labels.csv"]
+    other = servers.start([sys.executable, "-c", program], cluster.env, stdout=subprocess.PIPE)
+    try:
+        assert other.stdout.readline() == b"held\n"
+        command = [*COMMAND, "discover", tmp_path / "in", tmp_path / "out", "--wait-timeout", "7"]
+        done = subprocess.run(command, env=cluster.env, capture_output=True, text=True, timeout=100)
+    finally:
+        servers.kill(other)
+    assert done.returncode == 1 and "waiting for a CPU: the cluster has 2, of which 0 free" in done.stderr
+    assert "gave up waiting for a CPU after 7 s" in done.stderr
+
+    options = [*labels, "--hands", "off", "--gpu-fraction", "0", "--workers", "3", "--wait-timeout", "12"]
+    command = [*COMMAND, "train", rendered / "videos/unit-01.mp4", tmp_path / "model", *options]
+    done = subprocess.run(command, env=cluster.env, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 1 and done.stderr.endswith("waiting for 3 CPUs after 12 s; see --wait-timeout\n"), (
+        done.stderr
+    )
 
 
 def scheduled_on_aws(dashboard, bucket):

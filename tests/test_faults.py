@@ -1,10 +1,13 @@
 """Storage that fails, files that change, a full disk, and two runs at once."""
 
+import io
 import os
 import random
 import re
 import shutil
+import signal
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,9 +15,12 @@ import pytest
 import segmentation
 from segmentation import ActionsegError
 from segmentation.errors import StorageError
+from segmentation.features import decoding
 from segmentation.storage import open_store, read_file
 from segmentation.storage.runs import Out, Overtaken
-from tests.helpers import failures, frame_labels, npy, recording, table, upload, write_archive
+from segmentation.video import isolation
+from segmentation.video.synthetic import write_video
+from tests.helpers import failures, frame_labels, killed_after, npy, recording, summary_of, table, upload, write_archive
 
 
 def night(place, out="out", **options):
@@ -131,7 +137,7 @@ def test_an_older_run_never_replaces_a_newer(place, monkeypatch):
     before_publishing(monkeypatch, overtake)
     with pytest.raises(Overtaken, match="newer run"):
         night(place)
-    assert len(frame_labels(f"{place}/out")) == 7
+    assert len(frame_labels(f"{place}/out")) == 7 and "newer run" in summary_of(f"{place}/out")["error"]
     assert night(place).status == "unchanged"
 
 
@@ -149,44 +155,46 @@ def test_a_newer_run_starts_over_when_an_older_publishes_first(place, monkeypatc
     assert b"r06.npy" in read_file(f"{place}/out/report.html")
 
 
-class Killed(BaseException):
-    pass
-
-
-def test_a_stop_before_any_write_leaves_a_whole_result(tmp_path, monkeypatch):
-    """Every moment that matters while publishing, where random kills would rarely land."""
+def test_a_stop_between_writes_leaves_a_whole_result(tmp_path):
+    """The moments that matter while publishing, where random kills would rarely land."""
     write_archive(tmp_path / "in")
     night(tmp_path, "old")
     write_archive(tmp_path / "in", count=1, first=6)
     shutil.copytree(tmp_path / "old", tmp_path / "clean")
     night(tmp_path, "clean")
-    old, new, write = table(tmp_path / "old"), table(tmp_path / "clean"), type(open_store(tmp_path)).write
-    published = []
-    for allowed in range(14):
-        out, left = shutil.copytree(tmp_path / "old", tmp_path / f"out{allowed}"), iter(range(allowed))
-
-        def dying(store, key, data, left=left):
-            if not key.startswith("cache/") and next(left, None) is None:
-                raise Killed
-            write(store, key, data)
-
-        with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(type(open_store(tmp_path)), "write", dying)
+    old, new, published = table(tmp_path / "old"), table(tmp_path / "clean"), []
+    for allowed in [2, 4, 7, 8, 9, 13, 14, 15]:
+        out = shutil.copytree(tmp_path / "old", tmp_path / f"out{allowed}")
+        with killed_after(allowed) as killed:
             night(tmp_path, out.name)
         published.append([old, new].index(table(out)))
+        assert killed and summary_of(out)["status"] == "running"
         assert night(tmp_path, out.name).read == 0
         assert table(out) == new and "r06.npy" in (out / "report.html").read_text()
         assert table(out, "tables/segments/data.parquet") == new
-    assert published == [0] * 6 + [1] * 8
-
-
-def test_no_secret_is_stored(prefix):
-    write_archive(f"{prefix}/in")
-    night(prefix)
-    store = open_store(f"{prefix}/out")
-    assert not any(os.environ["AWS_SECRET_ACCESS_KEY"].encode() in store.read(entry.key) for entry in store.walk())
+    assert published == [0] * 3 + [1] * 5
 
 
 def test_a_missing_bucket_is_named(s3, tmp_path):
     with pytest.raises(ActionsegError, match="s3://no-such-bucket"):
         segmentation.discover("s3://no-such-bucket/videos", tmp_path)
+
+
+def misbehaving(victim, how, store, entry, decode):
+    """In place of the function that runs in the decoding process."""
+    if entry.key == victim:
+        isolation.WatchedFile(io.BytesIO()).read(0)  # until the first read, a wait is not the video's fault
+        os.kill(os.getpid(), how)
+    with store.open(entry) as file:
+        yield from decode(file)
+
+
+@pytest.mark.parametrize(("how", "reason"), [(signal.SIGSTOP, "hung"), (signal.SIGKILL, "killed 4 times")])
+def test_a_video_that_ends_its_decoder_is_named_and_tried_again(tmp_path, monkeypatch, how, reason):
+    for name in "abc":  # small enough to share a batch
+        write_video(tmp_path / f"in/{name}.mp4", np.full((20, 48, 64, 3), ord(name), np.uint8))
+    with monkeypatch.context() as patch:
+        patch.setattr(decoding, "_opened", partial(misbehaving, "b.mp4", how))
+        assert night(tmp_path, hang_timeout=1, pictures=False).videos == 2
+    assert list(failures(tmp_path / "out")) == ["b.mp4"] and reason in failures(tmp_path / "out")["b.mp4"]
+    assert night(tmp_path).read == 1 and not failures(tmp_path / "out")

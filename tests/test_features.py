@@ -2,7 +2,8 @@
 
 import io
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,14 @@ import torchvision
 
 import segmentation
 from segmentation import ActionsegError
-from segmentation.devices import Batcher
+from segmentation.errors import BadRecording
 from segmentation.features.appearance import Appearance
+from segmentation.features.files import read_feature_file
 from segmentation.features.weights import read_weights
+from segmentation.resnets import resnet_stages
 from segmentation.storage.local import LocalStore
 from segmentation.video import synthetic
+from segmentation.video.resampling import resample_video
 from tests.helpers import DATA, failures, frame_labels, needs_data, recording, table, write_archive
 
 CPU = torch.device("cpu")
@@ -67,13 +71,11 @@ def test_wrong_weights_fail_the_job_and_blame_no_video(rendered, tmp_path, conte
     assert not (tmp_path / "out/segments.parquet").exists()
 
 
-def test_concurrent_callers_share_full_batches():
-    sizes = []
-    batcher = Batcher(lambda rows: sizes.append(len(rows)) or rows * 2, 16)
-    requests = [np.full((count, 2), count) for count in range(1, 40)]
-    with ThreadPoolExecutor(8) as threads:
-        assert all((a == 2 * r).all() for a, r in zip(threads.map(batcher, requests), requests, strict=True))
-    assert set(sizes) == {16}
+def test_weights_in_half_precision_give_a_network_that_can_train():
+    half = {name: array.half() for name, array in safetensors.torch.load(read_weights("resnet18", None)).items()}
+    assert {weight.dtype for weight in resnet_stages("resnet18", safetensors.torch.save(half), 1).parameters()} == {
+        torch.float32
+    }
 
 
 def test_extract_writes_files_that_discover_reads(rendered, tmp_path):
@@ -189,6 +191,27 @@ def test_features_past_the_width_limit_are_refused(tmp_path):
         np.save(tmp_path / f"r{rows}", np.zeros((rows, 16_385)))
     with pytest.raises(ActionsegError, match="limit of 16,384"):
         segmentation.discover(tmp_path, tmp_path / "out")
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    np.lib.format.open_memmap(tmp_path / "huge.npy", "w+", np.float32, (700_000, 2048))  # it takes no disk
+    with (tmp_path / "huge.npy").open("rb") as file, pytest.raises(BadRecording, match="past the limit"):
+        try:
+            read_feature_file(file, "huge.npy")
+        finally:
+            assert file.tell() < 1000
+
+
+def test_a_time_lapse_is_not_repeated_without_end(tmp_path):
+    synthetic.write_video(
+        video := tmp_path / "in/lapse.mkv", np.zeros((138, 48, 64, 3), np.uint8), fps=Fraction(1, 600)
+    )
+    with pytest.raises(ActionsegError, match=r"138 frames would be repeated into 165,600 rows.*--feature-fps 0.0017"):
+        segmentation.extract(video, tmp_path / "out")
+    segmentation.extract(video, tmp_path / "out", feature_fps=0.0017)
+    assert len(np.load(tmp_path / "out/lapse.mkv.npy")) == 141
+    with video.open("rb") as file, pytest.raises(BadRecording, match="time-lapse"):
+        list(islice(resample_video(file, 15, 64), 100_000))
 
 
 @needs_data

@@ -19,6 +19,7 @@ from segmentation.labels.annotation import assign_videos
 from segmentation.labels.reading import read_labels
 from segmentation.settings import LabelSettings
 from segmentation.storage import open_store
+from segmentation.storage.kept import Kept
 from segmentation.storage.runs import Out
 from tests.helpers import HOSTILE, npy, recording, write_archive
 
@@ -51,7 +52,7 @@ def test_each_export_reads_back_to_the_same_segments(out, form, place):
     written = segmentation.export(out, f"{place}/export", format=form)
     assert {open_store(place).uri(entry.key) for entry in open_store(place).walk()} == set(written)
     assert all(path.startswith(f"{place}/export/") and "/../" not in path for path in written)
-    result = Out(out).current()[1].named()
+    result = Kept(Out(out)).current().named()
     annotations = assign_videos(read_labels(f"{place}/export", LabelSettings(), print), result, print)
     for video, segments in result.items():
         again = annotations[video].on_frames(segments, print)
@@ -72,7 +73,7 @@ def test_corrections_are_not_overwritten(out, tmp_path):
 
 def test_ffmpeg_reads_the_cues(out, tmp_path):
     segmentation.export(out, tmp_path, format="vtt")
-    expected = Out(out).current()[1].named()["a --> b.npy"]
+    expected = Kept(Out(out)).current().named()["a --> b.npy"]
     with av.open(str(tmp_path / "a --> b.vtt")) as container:
         cues = [(packet.pts / 1000, bytes(packet).decode()) for packet in container.demux() if packet.size]
     assert [start for start, _ in cues] == pytest.approx(expected.seconds[:-1], abs=1e-3)
@@ -102,7 +103,7 @@ def test_a_correction_in_label_studio_comes_back_as_labels(out, tmp_path):
     tasks[0]["annotations"] = [{"result": regions}, {"result": [], "was_cancelled": True}]
     (tmp_path / "tasks.json").write_text(json.dumps([task | {"predictions": [7]} for task in tasks]))
     summary = segmentation.discover(out.parent / "in/list.csv", tmp_path / "out", labels=tasks_file, feature_fps=29.97)
-    assert {segments.labels[0] for segments in Out(summary.out).current()[1].segments.values()} == {"corrected"}
+    assert {segments.labels[0] for segments in Out(summary.out).current().segments.values()} == {"corrected"}
 
 
 def test_formats_in_seconds_need_a_rate(tmp_path):

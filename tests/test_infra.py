@@ -1,18 +1,16 @@
 """The deployment files, against the checkers that need no cloud. test_cluster.py runs their commands."""
 
 import json
-import os
 import subprocess
 import tomllib
 from importlib import metadata, resources
-from pathlib import Path
 
 import botocore.session
 import jsonschema
-import pytest
 import yaml
 from botocore.validate import validate_parameters
 from cfnlint.decode import cfn_yaml
+from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
 
 from segmentation.pipelines.ray_engine import WORKERS_PER_GPU
 from segmentation.settings import DiscoverSettings
@@ -67,19 +65,15 @@ def test_the_manifests_are_valid_for_kubernetes(tmp_path):
     check("kubernetes-validate", "--strict", tmp_path / "all.yaml")
 
 
-def closed(schema):
-    """Kubernetes drops unknown fields in silence, where this test should fail."""
-    if not isinstance(schema, dict):
-        return schema
-    strict = {"additionalProperties": False} if schema.get("type") == "object" and "properties" in schema else {}
-    return strict | {key: closed(value) for key, value in schema.items()}
-
-
-@pytest.mark.skipif("KUBERAY_CRD" not in os.environ, reason="set KUBERAY_CRD to KubeRay's ray.io_rayclusters.yaml")
-def test_the_ray_cluster_is_valid_for_kuberay():
-    versions = yaml.load(Path(os.environ["KUBERAY_CRD"]).read_text(), yaml.CSafeLoader)["spec"]["versions"]
-    schema = next(version for version in versions if version["name"] == "v1")["schema"]["openAPIV3Schema"]
-    jsonschema.validate(MANIFESTS["RayCluster"], closed(schema))
+def test_rays_autoscaler_reads_the_ray_cluster():
+    """As it does inside a KubeRay head. `make kuberay` checks the same file against KubeRay's own schema."""
+    cluster = MANIFESTS["RayCluster"] | {"metadata": MANIFESTS["RayCluster"]["metadata"] | {"namespace": "default"}}
+    nodes = _derive_autoscaling_config_from_ray_cr(cluster)["available_node_types"]
+    sizes = {
+        name: (node["max_workers"], node["resources"]["CPU"], node["resources"].get("GPU"))
+        for name, node in nodes.items()
+    }
+    assert sizes == {"headgroup": (0, 1, None), "cpu": (16, 14, None), "gpu": (4, 14, 1)}
 
 
 def test_the_image_matches_the_pinned_ray_and_has_its_files():
@@ -95,7 +89,7 @@ def test_the_example_schedule_has_valid_options():
     shared = tomllib.loads((ROOT / "infra/nightly.toml").read_text())
     for archive in shared.pop("archive"):
         assert archive.pop("source").startswith("s3://") and "/out/" in archive.pop("out")
-        assert DiscoverSettings.load(None, shared | archive).keep_runs == 14
+        assert DiscoverSettings.of(shared | archive).keep_runs == 14
 
 
 def test_the_cluster_has_as_many_cores_for_each_gpu_as_a_job_asks_for():

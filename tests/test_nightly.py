@@ -8,8 +8,7 @@ import sys
 import pytest
 
 import segmentation
-from segmentation import ActionsegError
-from segmentation.pipelines import job
+from segmentation import ActionsegError, versions
 from segmentation.storage import open_store, read_file
 from tests.helpers import ROOT, accuracy, cli, frame_labels, table, write_archive
 
@@ -62,8 +61,9 @@ print({{"ray", "torch", "numba"}} & set(sys.modules))"""
 def test_new_code_segments_again(tmp_path, monkeypatch):
     write_archive(tmp_path / "in")
     night(tmp_path)
-    monkeypatch.setattr(job, "code_version", lambda: "later")
+    monkeypatch.setattr(versions, "code_version", lambda: "later")
     assert (night(tmp_path).status, night(tmp_path).status) == ("published", "unchanged")
+    assert "fit" in segmentation.runs(tmp_path / "out")[0]["seconds"]
 
 
 @pytest.mark.parametrize("counted", [False, True])

@@ -3,7 +3,6 @@
 import base64
 import io
 import shutil
-from collections import Counter
 
 import duckdb
 import numpy as np
@@ -11,19 +10,18 @@ import pytest
 from PIL import Image
 
 import segmentation
-from segmentation.errors import UsageError
-from segmentation.pipelines import discover as discovering
 from segmentation.pipelines.naming import label_changes
 from segmentation.report.page import render
 from segmentation.report.statistics import describe, describe_activity
 from segmentation.report.tables import tables_of
 from segmentation.segments import Segments
+from segmentation.storage.records import ActivityNotes, Changes, RunRecord
 from segmentation.storage.results import Item, Result
 from segmentation.storage.runs import Out
 from segmentation.timeline import Timeline
 from segmentation.video.seeking import Moment, clip, stills
 from segmentation.video.synthetic import write_video
-from tests.helpers import cli, frame_labels, npy, recording, table, write_archive
+from tests.helpers import frame_labels, npy, recording, table, write_archive
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -75,8 +73,8 @@ def test_any_segments_make_a_report_whose_tables_add_up(seed):
     rows = [rng.choice(labels, rng.integers(1, 10 ** (1 + seed % 3))) for _ in range(1 + seed % 7)]
     timeline = lambda count: Timeline.of_rows(count, 2.0 if seed % 2 else None)  # noqa: E731
     segments = {str(n): Segments.from_rows(r, timeline(len(r)), rng.random(len(r))) for n, r in enumerate(rows)}
-    notes = label_changes([], {}, segments) | {"warnings": []}
-    record = {"names": {}, "activities": {"x": notes}, "features": {}, "videos": 1, "time": "", "changes": Counter()}
+    notes = ActivityNotes(**dict(label_changes([], {}, segments)))
+    record = RunRecord.model_construct(activities={"x": notes}, features={}, videos=1, time="", changes=Changes())
     result = Result(record, [Item(video, "x", video) for video in segments], segments)
     tables = tables_of(result, activities := describe(result))
     assert b"Recordings that deviate" in render(result, activities)
@@ -107,43 +105,14 @@ def test_the_tables_agree_with_the_segments(out):
     ) == [("step-02", 6, 1)]
 
 
-def labels_of(out):
-    return list(dict.fromkeys(frame_labels(out)["r00.npy"].tolist()))
-
-
-def test_names_survive_the_nights_merge_and_are_undone(out):
-    night = lambda **options: segmentation.discover(out.parent / "in", out, steps=4, feature_fps=2, **options)  # noqa: E731
-    first, before = segmentation.runs(out)[0]["run"], table(out)
-    done = cli("name", out, "step-01=pour  milk", "step-02=Pour Milk", "step-04=a=b")
-    assert done.stdout.splitlines()[1] == "step-02\tpour milk", done.stderr
-    assert labels_of(out) == ["pour milk", "step-03", "a=b"] and len(table(out)) == 18
-    assert night().status == "unchanged"
-    segmentation.name(out, {"step-03": "step-04"})
-    assert labels_of(out) == ["pour milk", "a=b"] and len(segmentation.runs(out)) == 2
-    for index, options in enumerate([{}, {"frozen": True}]):
-        write_archive(out.parent / "in", count=1, first=6 + index)
-        assert night(**options).steps == {"default": ["a=b", "pour milk"]}
-    segmentation.runs(out, restore=first)
-    assert [row["label"] for row in table(out, "tables/steps/data.parquet")] == ["pour milk", "a=b"]
-    segmentation.name(out, {"pour milk": "", "a=b": ""})
-    assert table(out) == before
-    for names, message in [({"step-09": "x"}, "there is no step"), ({"step-01": "step-09"}, "a later step")]:
-        with pytest.raises(UsageError, match=message):
-            segmentation.name(out, names)
-
-
-def test_naming_during_a_night_loses_neither(out, monkeypatch):
-    write_archive(out.parent / "in", count=1, first=6)
-    make, once = discovering._make, [{"step-01": "start"}]
-
-    def name_meanwhile(*arguments):
-        if once:
-            segmentation.name(out, once.pop())
-        make(*arguments)
-
-    monkeypatch.setattr(discovering, "_make", name_meanwhile)
-    summary = segmentation.discover(out.parent / "in", out, steps=4, feature_fps=2)
-    assert (summary.videos, summary.read, labels_of(out)[0]) == (7, 0, "start")
+@pytest.mark.parametrize(("seconds", "text"), [((96.4, 180), "96.4 s to 3.0 min"), ((20, 30), "20.0 to 30.0 s")])
+def test_a_range_of_durations_has_its_units(tmp_path, seconds, text):
+    for index, length in enumerate(np.repeat(seconds, 5)):
+        (tmp_path / f"r{index}.npy").write_bytes(
+            npy(recording(np.random.default_rng(0), [0], lengths=(round(length * 5), round(length * 5) + 1))[0])
+        )
+    segmentation.discover(tmp_path, tmp_path / "out", steps=1, feature_fps=5)
+    assert f"Mostly {text}<" in (tmp_path / "out/report.html").read_text()
 
 
 def test_pictures_show_their_step_and_go_with_their_video(rendered, tmp_path):
@@ -151,7 +120,7 @@ def test_pictures_show_their_step_and_go_with_their_video(rendered, tmp_path):
     night = lambda **options: segmentation.discover(source, out, steps=5, allow_shrink=True, **options)  # noqa: E731
 
     def stored():
-        return [picture for run in segmentation.runs(out) for picture in Out(out).pictures(run["run"])]
+        return [picture for run in segmentation.runs(out) for picture in Out(out).load(run["run"]).pictures]
 
     night()
     labels, pictures = frame_labels(out), stored()

@@ -6,27 +6,33 @@ import zlib
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import segmentation
 from segmentation import ActionsegError
 from segmentation.pipelines.trained import Runner
-from segmentation.storage import formats, open_store
+from segmentation.storage import open_store
 from segmentation.storage.models import load_model
-from segmentation.tsm.design import Design
 from segmentation.tsm.views import view_of
-from tests.helpers import ROOT, accuracy, frame_labels, table, write_archive
+from tests.helpers import ROOT, accuracy, damage, frame_labels, order_in, table, write_archive
 from tests.servers import BUCKET
 
 STORED = ROOT / "tests/stored/format-1"
 
 
-@pytest.mark.parametrize(("name", "method"), [("consensus", "consensus"), ("cte", "cte"), ("taught", "consensus")])
-def test_a_stored_result_opens_and_goes_on(s3, name, method):
-    bucket, kept = open_store(f"s3://{BUCKET}/stored"), open_store(STORED)
+def uploaded(name, stored=STORED):
+    """To the place in S3 where it was made. Gives SOURCE and OUT."""
+    bucket, kept = open_store(f"s3://{BUCKET}/stored"), open_store(stored)
     bucket.delete([entry.key for entry in bucket.walk()])
     for entry in kept.walk():
-        bucket.write(entry.key, kept.read(entry.key))
-    source, out = bucket.uri("in"), bucket.uri(name)
+        if entry.key.startswith(("in/", f"{name}/")):
+            bucket.write(entry.key, kept.read(entry.key))
+    return bucket.uri("in"), bucket.uri(name)
+
+
+@pytest.mark.parametrize(("name", "method"), [("consensus", "consensus"), ("cte", "cte"), ("taught", "consensus")])
+def test_a_stored_result_opens_and_goes_on(s3, name, method):
+    source, out = uploaded(name)
     before, labels = table(out), frame_labels(out)
     assert segmentation.evaluate(out, labels=STORED / "labels.csv")["result"]["with_background"]["mof"] > 80
     original = segmentation.runs(out)[0]
@@ -40,6 +46,31 @@ def test_a_stored_result_opens_and_goes_on(s3, name, method):
     assert table(out) == before
 
 
+NAMED = ["fetch", "fit", "finish"]
+
+
+@pytest.mark.parametrize("damaged", [None, "segments.parquet", "runs/*/run.json", "runs/*/videos.parquet"])
+def test_format_1_keeps_its_names_and_options_wherever_it_is_moved(tmp_path, damaged):
+    """Every file has a new date here, and the first night finds other steps."""
+    source, out = shutil.copytree(STORED / "in", tmp_path / "in"), shutil.copytree(STORED / "named", tmp_path / "out")
+    assert order_in(out) == NAMED and segmentation.name(out, {})["step-04"] == "finish"
+    if damaged:
+        damage(max(out.glob(damaged)), "truncated")
+    segmentation.discover(source, out, moved=True, steps=1)
+    segmentation.discover(source, out, steps=4)
+    assert order_in(out) == NAMED
+    options = segmentation.runs(out)[0]["settings"]
+    assert (options["feature_fps"], options["keep_runs"], options["pictures"]) == (10, 100, False)
+
+
+def test_format_1_keeps_its_labels_without_their_file(s3, tmp_path):
+    source, out = shutil.copytree(STORED / "in", tmp_path / "in"), shutil.copytree(STORED / "taught", tmp_path / "out")
+    segmentation.name(out, {"b": "second"})
+    write_archive(source, count=1, first=4)
+    assert not segmentation.discover(source, out, moved=True).warnings
+    assert order_in(out, "r04.npy") == ["first", "second", "c", "d"]
+
+
 def write_model(folder):
     """Real weights are too large to keep, so the stored card and shapes are filled with seeded noise."""
     card, shapes = (json.loads((STORED / "model" / name).read_text()) for name in ("model.json", "shapes.json"))
@@ -49,12 +80,12 @@ def write_model(folder):
         arrays[name] = (
             np.array(0) if "num_batches" in name else (np.abs(noise) if "_var" in name else noise).astype("f")
         )
-    open_store(folder).write("model.safetensors", formats.dump_arrays(arrays, card))
+    open_store(folder).write("model.safetensors", safetensors.numpy.save(arrays, {"actionseg": json.dumps(card)}))
 
 
 def answers(folder):
     model = load_model(folder)
-    runner = Runner(Design(**model.card["design"]), model.identity, lambda: model.parts)
+    runner = Runner(model.card.design, model.identity, lambda: model.parts)
     pictures = np.random.default_rng(0).integers(256, size=(9, 12, 16, 3), dtype=np.uint8).repeat(20, 1).repeat(20, 2)
     views = [
         view_of(picture, np.array([[0, 0, 0.5, 0.5], [0.6, 0.3, 0.9, 0.9]]), runner.design) for picture in pictures
@@ -75,9 +106,9 @@ def test_a_stored_model_gives_the_answers_that_it_gave(tmp_path):
 def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path, name):
     out = shutil.copytree(STORED / "consensus", tmp_path / "out")
     path = next(out.rglob(name))
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 3}))
     before = sorted(open_store(out).walk())
     for command in (lambda: segmentation.runs(out), lambda: segmentation.discover(STORED / "in", out)):
-        with pytest.raises(ActionsegError, match=f"{name} has format 2, and this actionseg reads up to 1"):
+        with pytest.raises(ActionsegError, match=f"{name} has format 3, and this actionseg reads up to 2"):
             command()
     assert sorted(open_store(out).walk()) == before

@@ -1,6 +1,7 @@
 """`discover --labels`, the estimator and the figures."""
 
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,24 +9,10 @@ from PIL import Image
 from sklearn.base import clone
 
 import segmentation
-from segmentation.segments import Segments
 from segmentation.storage.runs import Out
-from tests.helpers import cli, frame_labels, npy, recording, scores, write_archive
+from tests.helpers import cli, frame_labels, npy, recording, scores, write_archive, write_labels
 
 NAMES = np.array(["wet", "soap", "rub", "rinse", "dry"])
-
-
-def write_labels(path, truth, kept=lambda video, label: True):
-    rows = ["video,label,start_frame,end_frame"]
-    for video, labels in truth.items():
-        runs = Segments.from_rows(labels)
-        rows += [
-            f"{video},{label},{a},{b}"
-            for label, a, b in zip(runs.labels, runs.frames, runs.frames[1:], strict=False)
-            if kept(video, label)
-        ]
-    path.write_text("\n".join(rows))
-    return path
 
 
 def right(out, truth):
@@ -52,7 +39,7 @@ def test_one_labelled_recording_names_the_archive_from_the_cache(tmp_path, truth
     assert "scrub" in night(labels=labels).steps["default"]
     new = write_archive(tmp_path / "in", count=1, steps=5, first=12)
     night(frozen=True)
-    assert list(Out(tmp_path / "out").current()[1].truth) == ["r03.npy"]
+    assert list(Out(tmp_path / "out").current().truth) == ["r03.npy"]
     assert right(tmp_path / "out", {"r12.npy": np.char.replace(NAMES, "rub", "scrub")[new["r12.npy"]]}) > 0.95
 
 
@@ -113,6 +100,19 @@ def test_the_figures(tmp_path, truth, options):
     segmentation.figures(tmp_path / "out", "r01", tmp_path / "r01.png", labels=labels)
     matrix = np.asarray(Image.open(tmp_path / "r01.png").convert("L").crop((150, 60, 850, 700)).resize((5, 5)), float)
     assert np.trace(matrix) / 5 > matrix.mean() + 10
+
+
+@pytest.mark.parametrize("kind", ["svg", "pdf"])
+def test_figures_replaces_no_file_that_differs(tmp_path, truth, kind):
+    segmentation.discover(tmp_path / "in", tmp_path / "out", steps=5)
+    draw = partial(segmentation.figures, tmp_path / "out", "r01", path := tmp_path / f"figure.{kind}")
+    path.write_text("mine")
+    with pytest.raises(segmentation.ActionsegError, match="--overwrite"):
+        draw()
+    assert path.read_text() == "mine"
+    draw(overwrite=True)
+    draw()
+    assert path.stat().st_size > 1000
 
 
 def test_the_light_commands_import_neither_torch_nor_ray(tmp_path, truth):

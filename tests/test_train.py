@@ -12,10 +12,11 @@ import torch
 import segmentation
 from segmentation.errors import ActionsegError, StorageError
 from segmentation.pipelines import fitting
-from segmentation.storage.models import load_model
+from segmentation.storage import open_store
+from segmentation.storage.models import ModelCard, load_model, save_model
 from segmentation.tsm import tracking
 from segmentation.video.synthetic import STEPS, write_video
-from tests.helpers import QUICK, cli, failures, frame_labels, table
+from tests.helpers import QUICK, cli, damage, failures, frame_labels, table
 
 TINY = QUICK | {"updates": 4, "frames": 2, "batch": 2}
 
@@ -53,7 +54,7 @@ def test_a_model_is_one_folder_that_describes_itself_and_holds_no_pictures(model
         "model.safetensors",
     }
     card = json.loads((model / "model.json").read_text())
-    assert card == load_model(model).card and card["classes"] == sorted({*STEPS, "background"} - {"pack"})
+    assert ModelCard(**card) == load_model(model).card and card["classes"] == sorted({*STEPS, "background"} - {"pack"})
     assert card["training"]["videos"] == 3 and 1 <= card["kappa"] <= 2
 
 
@@ -74,6 +75,19 @@ def test_predict_is_incremental_and_skips_bad_videos(model, predicted, two, tmp_
     coarse = np.concatenate(list(frame_labels(tmp_path / "out").values()))
     run(window_step=1)
     assert (np.concatenate(list(frame_labels(tmp_path / "out").values())) == coarse).mean() >= 0.99
+
+
+def test_a_model_that_learned_the_names_does_not_get_them_again(model, two, tmp_path):
+    """Each stands for a model trained anew: on the labels as they were, and on an export under the traded names."""
+    out, (card, parts, _) = tmp_path / "out", load_model(model)
+    segmentation.predict(two, out, model=model, pictures=False)
+    trade = dict(zip(STEPS[:2], STEPS[1::-1], strict=True))
+    segmentation.name(out, trade)
+    expected = table(out)
+    for folder, classes in (("same", card.classes), ("traded", [trade.get(name, name) for name in card.classes])):
+        save_model(open_store(tmp_path / folder), card.model_copy(update={"classes": classes, "run": folder}), parts)
+        assert segmentation.predict(two, out, model=tmp_path / folder).read == 2 and table(out) == expected
+    assert segmentation.predict(two, out).status == "unchanged"
 
 
 def frames_of(path):
@@ -140,20 +154,26 @@ def test_training_resumes_exactly_and_only_the_same_run(rendered, two, tmp_path,
     other = shutil.copytree(tmp_path / "model", tmp_path / "other")
     emptied = shutil.copytree(tmp_path / "model", tmp_path / "emptied", ignore=shutil.ignore_patterns("work"))
     assert segmentation.train(two, emptied, **options).read == 2
+    damage(next((other / "work").glob("*-0.safetensors")), "zeroed")
     capsys.readouterr()
 
     assert segmentation.train(two, tmp_path / "model", **options).read == 0
     assert "resuming after update 2" in capsys.readouterr().err
     clean, resumed = load_model(tmp_path / "clean"), load_model(tmp_path / "model")
     assert all(np.array_equal(array, resumed.parts["network"][name]) for name, array in clean.parts["network"].items())
-    accuracies = {part["update"]: part["validation_accuracy"] for part in resumed.card["history"]}
-    assert len(resumed.card["training"]["held_out"]) == 1
-    assert accuracies[resumed.card["kept_update"]] == max(accuracies.values())
-    assert segmentation.train(two, tmp_path / "model", **options).status == "unchanged"
+    accuracies = {part.update: part.validation_accuracy for part in resumed.card.history}
+    assert len(resumed.card.training.held_out) == 1
+    assert accuracies[resumed.card.kept_update] == max(accuracies.values())
+    (two / "unit-03.mp4").write_bytes(b"corrupt, and labelled")
+    for _ in range(2):
+        again = segmentation.train(two, tmp_path / "model", **options)
+        assert (again.status, again.read, again.skipped) == ("unchanged", 1, 1)
 
     (tmp_path / "labels.csv").write_text((rendered / "labels.csv").read_text().replace("polish", "shine"))
-    segmentation.train(two, other, **options | {"labels": tmp_path / "labels.csv"})
-    assert "resuming" not in capsys.readouterr().err and "shine" in load_model(other).card["classes"]
+    options["labels"] = tmp_path / "labels.csv"
+    assert segmentation.train(two, other, **options).read == 2  # the corrupt one, and the one with damaged frames
+    assert segmentation.train(two, other, **options).status == "unchanged"
+    assert "resuming" not in capsys.readouterr().err and "shine" in load_model(other).card.classes
 
 
 def test_hands_are_detected_once_and_their_absence_is_told(rendered, tmp_path, monkeypatch):
@@ -201,8 +221,8 @@ def test_mistakes_get_one_line_and_cost_nothing(rendered, predicted, tmp_path):
 
 def test_a_model_of_a_newer_format_is_not_trained_over(model, rendered, tmp_path):
     path = shutil.copytree(model, tmp_path / "model") / "model.safetensors"
-    path.write_bytes(newer := path.read_bytes().replace(rb"\"format\": 1", rb"\"format\": 2"))
-    with pytest.raises(ActionsegError, match="has format 2"):
+    path.write_bytes(newer := path.read_bytes().replace(rb"\"format\": 2", rb"\"format\": 3"))
+    with pytest.raises(ActionsegError, match="has format 3"):
         segmentation.train(rendered / "videos", path.parent, labels=rendered / "labels.csv", **TINY)
     assert path.read_bytes() == newer
 

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sysconfig
 import time
 from fractions import Fraction
 from functools import partial
@@ -16,7 +18,7 @@ from segmentation.features.motion import normal_flow
 from segmentation.video.decode import Clock, open_video
 from segmentation.video.isolation import heartbeat, isolated
 from segmentation.video.sampling import Pairs, Sampling, sample_video
-from tests.helpers import DATA, needs_data
+from tests.helpers import DATA, ROOT, needs_data
 
 
 def numbered(index, size=(96, 64)):
@@ -202,3 +204,14 @@ def test_a_decoder_that_hangs_or_dies_is_replaced(how, error, message):
     with pytest.raises(error, match=message):
         list(isolated(partial(misbehave, how), patience_s=0.8))
     assert list(isolated(partial(misbehave, "slow" if how == "spin" else None), patience_s=0.8)) == ["first"]
+
+
+CONDA_PYTHON = ROOT / ".tools/bin/python3.11"
+
+
+@pytest.mark.skipif(not CONDA_PYTHON.exists(), reason=".ci/run installs conda's Python")
+def test_condas_python_decodes(rendered, tmp_path):
+    """Ray's images have it. It borrows this environment's packages."""
+    command = [CONDA_PYTHON, "-m", "segmentation", "extract", rendered / "videos/unit-01.mp4", tmp_path]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": f"{ROOT}:{sysconfig.get_path('purelib')}"}, check=True)
+    assert np.load(tmp_path / "unit-01.mp4.npy").shape[1] == 1088

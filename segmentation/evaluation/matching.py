@@ -1,7 +1,7 @@
 """Pairing one labelling's names with another's."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -21,11 +21,13 @@ def shared_frames(pairs: Iterable[Pair], *, ignore: Collection[str] = ()) -> Cou
     return counts
 
 
-def hungarian(counts: Counter[tuple[str, str]]) -> dict[str, str]:
+def hungarian(counts: Mapping[tuple[str, str], float]) -> dict[str, str]:
     """The one-to-one map from other labels to reference labels under which most frames agree."""
     from scipy.optimize import linear_sum_assignment  # a quarter of a second, which an unchanged night is spared
 
     references, others = sorted({a for a, _ in counts}), sorted({b for _, b in counts})
-    table = np.array([[counts[a, b] for b in others] for a in references]).reshape(len(references), len(others))
+    table = np.array([[counts.get((a, b), 0) for b in others] for a in references]).reshape(
+        len(references), len(others)
+    )
     rows, columns = linear_sum_assignment(table, maximize=True)
     return {others[j]: references[i] for i, j in zip(rows, columns, strict=True) if table[i, j]}

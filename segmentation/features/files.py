@@ -1,6 +1,7 @@
 """Ready-made features: `.npy`, Parquet or text, with frames along either axis."""
 
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -21,8 +22,24 @@ _BOOKKEEPING = re.compile(r"frame|index|time(stamp)?(_s)?|seconds|__index_level_
 _HEADER = re.compile(r"\s*(?!nan|inf)[\"']?[a-z_]", re.IGNORECASE)
 
 
-def _parquet(data: bytes) -> np.ndarray:
-    table = pq.read_table(pa.BufferReader(data))
+def _check_size(values: int) -> None:
+    if values > MAX_FEATURE_VALUES:
+        raise BadRecording(f"{values:,} values is past the limit of {MAX_FEATURE_VALUES:,} a file")
+
+
+def _npy(file: BinaryIO) -> np.ndarray:
+    version = np.lib.format.read_magic(file)
+    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    _check_size(math.prod(read_header(file)[0]))
+    file.seek(0)
+    return np.lib.format.read_array(io.BytesIO(file.read()), allow_pickle=False)
+
+
+def _parquet(file: BinaryIO) -> np.ndarray:
+    parquet = pq.ParquetFile(file)
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    _check_size(sum(group.column(index).num_values for group in groups for index in range(group.num_columns)))
+    table = parquet.read()
     blocks = []
     for field, column in zip(table.schema, table.columns, strict=True):
         if pa.types.is_nested(field.type):
@@ -32,8 +49,8 @@ def _parquet(data: bytes) -> np.ndarray:
     return np.hstack(blocks)
 
 
-def _text(data: bytes) -> np.ndarray:
-    text = to_text(data)
+def _text(file: BinaryIO) -> np.ndarray:
+    text = to_text(file.read())
     if ";" in text or ("\t" in text.strip() and "." not in text):  # a spreadsheet's decimal commas
         text = text.replace(",", ".")
     lines = [line for line in text.replace(";", " ").replace(",", " ").splitlines() if line.strip()]
@@ -48,18 +65,14 @@ def _text(data: bytes) -> np.ndarray:
 
 def read_feature_file(file: BinaryIO, name: str) -> np.ndarray:
     """The file's two-dimensional array as it lies, as float32 unless it is float16."""
-    suffix, data = PurePosixPath(name).suffix.lower(), file.read()
+    suffix = PurePosixPath(name).suffix.lower()
     try:
-        if suffix == ".npy":
-            array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-        else:
-            array = _parquet(data) if suffix == ".parquet" else _text(data)
-    except (ValueError, OSError, MemoryError, pa.ArrowException) as error:
+        array = {".npy": _npy, ".parquet": _parquet}.get(suffix, _text)(file)
+    except (ValueError, OSError, pa.ArrowException) as error:
         raise BadRecording(f"not a table of numbers: {' '.join(str(error).split())[:200]}") from None
     if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
         raise BadRecording(f"expected numbers as frames by dimensions, found {array.dtype} {array.shape}")
-    if array.size > MAX_FEATURE_VALUES:
-        raise BadRecording(f"{array.size:,} values is past the limit of {MAX_FEATURE_VALUES:,} a file")
+    _check_size(array.size)
     with np.errstate(over="ignore"):
         array = np.ascontiguousarray(array, np.float16 if array.dtype == np.float16 else np.float32)
     if not (finite := np.isfinite(array)).all():

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
+import pyarrow as pa
+
 from segmentation.errors import ActionsegError
 from segmentation.labels.activitynet import read_activitynet
 from segmentation.labels.annotation import Annotation, Interval
@@ -18,7 +20,9 @@ from segmentation.labels.vtt import read_vtt
 from segmentation.segments import BACKGROUND, tidy_label
 from segmentation.settings import LabelSettings
 from segmentation.storage import Location, Store, formats, layout, open_parent, open_store, read_file
+from segmentation.storage.kept import Kept
 from segmentation.storage.results import table_segments
+from segmentation.storage.runs import Out
 from segmentation.storage.source import VIDEO_SUFFIXES
 from segmentation.tables import to_text
 
@@ -29,9 +33,9 @@ _BORIS_HEADER = re.compile(r"observation[ _]id", re.IGNORECASE)
 Warn = Callable[[str], None]
 
 
-def _read_result(data: bytes, file: str) -> list[Annotation]:
+def _read_result(table: pa.Table, file: str) -> list[Annotation]:
     annotations = []
-    for video, segments in table_segments(formats.load_table(data, file)[0])[0].items():
+    for video, segments in table_segments(table)[0].items():
         edges = segments.edges.tolist()  # seconds where known: the result may be of features, not of these frames
         runs = zip(edges, edges[1:], segments.labels.tolist(), strict=False)
         intervals = [Interval(*run, number) for number, run in enumerate(runs, 1)]
@@ -54,7 +58,7 @@ def _read_json(text: str, file: str, settings: LabelSettings, warn: Warn) -> lis
 def _read(store: Store, key: str, settings: LabelSettings, warn: Warn) -> list[Annotation]:
     data, file, suffix = store.read(key), store.uri(key), PurePosixPath(key).suffix.lower()
     if suffix == ".parquet":
-        return _read_result(data, file)
+        return _read_result(formats.load_table(data, file)[0], file)
     if suffix == ".eaf":
         return read_elan(data, file, key, settings.tier)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -73,19 +77,22 @@ def _read(store: Store, key: str, settings: LabelSettings, warn: Warn) -> list[A
     return read_lines(text, file, key)
 
 
-def read_labels(location: Location, settings: LabelSettings, warn: Warn) -> list[Annotation]:
-    """Letter case and spacing do not make another class, and every name for background becomes that."""
+def _read_all(location: Location, settings: LabelSettings, warn: Warn) -> list[Annotation]:
     folder = open_store(location)
     if folder.find(layout.MARKER):
-        keys = [layout.SEGMENTS]
-    elif paths := [PurePosixPath(entry.key) for entry in folder.walk()]:
+        return _read_result(Kept(Out(location)).published()[0], folder.uri(layout.SEGMENTS))
+    if paths := [PurePosixPath(entry.key) for entry in folder.walk()]:
         keys = sorted(str(p) for p in paths if not p.name.startswith(".") and p.suffix[1:].lower() not in _NOT_LABELS)
     else:
         folder, key = open_parent(location)
         keys = [key]
     with ThreadPoolExecutor(8) as threads:
-        files = list(threads.map(lambda key: _read(folder, key, settings, warn), keys))
-    if not (annotations := [annotation for file in files for annotation in file]):
+        return [one for file in threads.map(lambda key: _read(folder, key, settings, warn), keys) for one in file]
+
+
+def read_labels(location: Location, settings: LabelSettings, warn: Warn) -> list[Annotation]:
+    """Letter case and spacing do not make another class, and every name for background becomes that."""
+    if not (annotations := _read_all(location, settings, warn)):
         raise ActionsegError(f"found no labels at {location}")
     spellings = dict.fromkeys(map(str.casefold, settings.background_names), BACKGROUND)
     for annotation in annotations:

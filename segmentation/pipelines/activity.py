@@ -5,29 +5,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segmentation import versions
 from segmentation.errors import ActionsegError
 from segmentation.pipelines.engine import Engine
 from segmentation.pipelines.gather import Archive
-from segmentation.pipelines.job import code_version
-from segmentation.pipelines.naming import label_changes, name_steps
+from segmentation.pipelines.lessons import Lesson
+from segmentation.pipelines.naming import fresh_sighting, label_changes, name_steps
 from segmentation.pipelines.steps import Arrays, Found, Job, stages_of
-from segmentation.segments import BACKGROUND, Segments
+from segmentation.segments import BACKGROUND, Segments, step_number
 from segmentation.settings import DiscoverSettings, MethodSettings
 from segmentation.storage.cache import digest
-from segmentation.storage.formats import Header
+from segmentation.storage.people import Sighting, StepNames
+from segmentation.storage.records import ActivityNotes
 from segmentation.storage.results import Result
 from segmentation.storage.source import DEFAULT_ACTIVITY
 
 _ONE_CLUSTER = 0.97
-OTHER_FEATURES = "--frozen needs the feature options of the stored model; `actionseg runs --json` shows them"
+OTHER_FEATURES = "--frozen needs the feature options of the stored model; --no-frozen fits a new one"
 
 
-class _Activity(NamedTuple):
-    """One procedure's part of a result. In `notes`, `labels` maps the model's steps to their labels."""
+class Activity(NamedTuple):
+    """One procedure's part of a result. Its `model` is empty if that was damaged. A `sighting` is for keeping."""
 
-    notes: Header
+    notes: ActivityNotes
     model: Arrays
     segments: dict[str, Segments]
+    sighting: Sighting | None = None
 
 
 def method_of(settings: DiscoverSettings) -> dict[str, Any]:
@@ -49,88 +52,129 @@ def _warnings(job: Job, found: Found) -> list[str]:
     return [f"{job.prefix}no shared steps were found: {cause}, so the labels mean little"]
 
 
-def _applied(job: Job, old: _Activity, how: str) -> dict[str, Segments]:
-    stages = stages_of(settings := MethodSettings(**old.notes["method"]), taught=old.notes["taught"])
-    found = getattr(stages, how)(job._replace(settings=settings), old.model)
-    return {video: steps.renamed(old.notes["labels"]) for video, steps in found.items()}
+def _applied(job: Job, old: Activity, how: str) -> dict[str, Segments]:
+    assert old.notes.method
+    stages = stages_of(old.notes.method, taught=old.notes.taught)
+    found = getattr(stages, how)(job._replace(settings=old.notes.method), old.model)
+    return {video: steps.renamed(old.notes.labels) for video, steps in found.items()}
 
 
-def _frozen(job: Job, old: _Activity, same: set[str]) -> _Activity:
-    kept = {video: old.segments[video] for video in same}
-    segments = kept | _applied(job._replace(recordings=[r for r in job.recordings if r.name not in same]), old, "apply")
-    return _Activity(
-        old.notes | label_changes(old.notes["used"], kept, segments) | {"fitted_to": None}, old.model, segments
-    )
+class ActivityRun:
+    """`before` has the last run's segments of the footage that is still there, under whatever name."""
 
-
-def _taught(job: Job, notes: Header, old: _Activity | None, same: set[str], truth: dict[str, Segments]) -> _Activity:
-    found = stages_of(job.settings, taught=True).fit(job, truth)
-    names = dict(zip(map(str, range(len(found.steps))), found.steps, strict=True))
-    segments = {video: steps.renamed(names) for video, steps in found.segments.items()}
-    before = {video: old.segments[video] for video in same} if old else {}
-    # Labels that came from a result's corrected export hold numbers, which must not be handed out again.
-    numbers = [int(label[5:]) + 1 for label in found.steps if label.startswith("step-") and label[5:].isdecimal()]
-    notes |= {"labels": names, "next_number": max(numbers, default=1), "founded_on": 0, "warnings": []}
-    return _Activity(notes | label_changes(old.notes["used"] if old else [], before, segments), found.model, segments)
-
-
-def _refit(job: Job, notes: Header, old: _Activity | None, same: set[str], next_number: int) -> _Activity:
-    before = {video: old.segments[video] for video in same} if old else {}
-    comparable = old and old.notes["features"] == notes["features"]
-    if old and comparable and not before:  # every video is new or changed, so the old model speaks for the old labels
-        before = _applied(job._replace(recordings=job.sample()), old, "recognise")
-    # Last run's answer is built on until the archive has doubled, so that a small start does not bind it for good.
-    grown = not old or len(job.recordings) >= 2 * old.notes["founded_on"]
-    continuing = old and comparable and same and not grown and old.notes["method"] == notes["method"]
-    notes["founded_on"] = old.notes["founded_on"] if old and continuing else len(job.recordings)
-    found = stages_of(job.settings).fit(job, before if continuing else {})
-    if old and not comparable:
-        lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
-        before = {video: steps for video, steps in old.segments.items() if lengths.get(video) == steps.frames[-1]}
-    names, next_number = name_steps(found.segments, before, next_number)
-    segments = {video: steps.renamed(names) for video, steps in found.segments.items()}
-    notes |= label_changes(old.notes["used"] if old else [], before, segments) | {
-        "labels": {step: names.get(step, BACKGROUND) for step in found.steps},
-        "next_number": next_number,
-        "warnings": _warnings(job, found),
-    }
-    steps = sum(label != BACKGROUND for label in notes["used"])
-    job.engine.progress.say(
-        f"{job.prefix}{'found' if job.settings.steps else 'chose'} {steps} step{'s' * (steps != 1)}"
-        f"{' and background' * (BACKGROUND in notes['used'])}"
-    )
-    return _Activity(notes, found.model, segments)
-
-
-def segment_activity(
-    settings: DiscoverSettings, archive: Archive, engine: Engine, result: Result, last: Result | None, name: str
-) -> _Activity:
-    recordings = [archive.features(item) for item in result.items if item.activity == name and not item.reason]
-    job = Job(recordings, settings, engine, "" if name == DEFAULT_ACTIVITY else f"{name}: ")
-    truth = {video: labels for video, labels in result.truth.items() if result.activities[video] == name}
-    given = [(video, labels.labels.tolist(), labels.frames.tolist()) for video, labels in truth.items()]
-    notes = {
-        "method": method_of(settings),
-        "taught": bool(truth),
-        "features": result.record["features"],
-        "fitted_to": digest(
-            [(r.key, r.fps, r.transposed) for r in recordings], method_of(settings), given, code_version()
-        ),
-    }
-    old, same = None, set()
-    if last and name in last.record["activities"]:
-        keys = {item.video: item.key for item in last.items if item.activity == name and not item.reason}
-        old = _Activity(last.record["activities"][name], last.models[name], {v: last.segments[v] for v in keys})
-        same = {recording.name for recording in recordings if keys.get(recording.name) == recording.key}
-    if settings.frozen:
-        if not old:
+    def __init__(
+        self,
+        name: str,
+        settings: DiscoverSettings,
+        archive: Archive,
+        engine: Engine,
+        result: Result,
+        last: Result | None,
+    ) -> None:
+        items = [item for item in result.items if item.activity == name and not item.reason]
+        prefix = "" if name == DEFAULT_ACTIVITY else f"{name}: "
+        self.name, self.frozen = name, settings.frozen
+        self.job = Job([archive.features(item) for item in items], settings, engine, prefix)
+        self._rows = [item.key for item in items], archive.fps, archive.transposed
+        self.contents = {item.video: item.content for item in items}
+        self.notes = ActivityNotes(method=MethodSettings(**method_of(settings)), features=result.record.features)
+        self.old: Activity | None = None
+        self.before: dict[str, Segments] = {}
+        if last and (notes := (last.record.absent | last.record.activities).get(name)):
+            had = [item for item in last.items if item.activity == name and not item.reason]
+            self.old = Activity(
+                notes, last.models.get(name, {}), {item.video: last.segments[item.video] for item in had}
+            )
+            moved = {item.content: item.video for item in had if last.record.transposed == archive.transposed}
+            keys = {item.key: item.video for item in had}
+            for item in items:
+                if video := keys.get(item.key, moved.get(item.content)):
+                    self.before[item.video] = archive.timed(last.segments[video])
+        elif last and settings.frozen:
             raise ActionsegError(f"--frozen needs a stored model, and there is none for the activity {name}")
-        if old.notes["features"] != notes["features"]:
+
+    @property
+    def _comparable(self) -> bool:
+        return bool(self.old and self.old.notes.features == self.notes.features)
+
+    def _finished(self, model: Arrays, segments: dict[str, Segments]) -> Activity:
+        changes = label_changes(self.old.notes.used if self.old else [], self.before, segments)
+        return Activity(self.notes.model_copy(update=dict(changes)), model, segments)
+
+    def _apply(self, old: Activity, lessons: list[Lesson]) -> Activity:
+        """The stored model segments what is new, and the rest stays."""
+        new = [recording for recording in self.job.recordings if recording.name not in self.before]
+        segments = _applied(self.job._replace(recordings=new), old, "apply")
+        for lesson in lessons:
+            if old.notes.taught and lesson.features.name in segments:
+                segments[lesson.features.name] = segments[lesson.features.name].corrected(lesson.truth)
+        self.notes = old.notes.model_copy(update={"fitted_to": None})
+        return self._finished(old.model, self.before | segments)
+
+    def _learn(self, lessons: list[Lesson]) -> Activity:
+        job = self.job
+        job.engine.progress.say(
+            f"{job.prefix}learning the steps from {len(lessons):,} labelled of {len(job.recordings):,}"
+        )
+        job = job._replace(recordings=[*job.recordings, *(one.features for one in lessons if not one.present)])
+        found = stages_of(job.settings, taught=True).fit(job, {one.features.name: one.truth for one in lessons})
+        self.notes.taught = True
+        self.notes.labels = {str(number): label for number, label in enumerate(found.steps)}
+        return self._finished(found.model, {v: found.segments[v].renamed(self.notes.labels) for v in self.contents})
+
+    def _search(self, names: StepNames, next_number: int) -> Activity:
+        job, old, notes = self.job, self.old, self.notes
+        # Last run's answer is built on until the archive has doubled, so that a small start does not bind it for good.
+        continuing, notes.founded_on = False, len(job.recordings)
+        if old and self._comparable and self.before and not old.notes.taught and old.notes.method == notes.method:
+            continuing = len(job.recordings) < 2 * old.notes.founded_on
+            notes.founded_on = old.notes.founded_on if continuing else notes.founded_on
+        found = stages_of(job.settings).fit(job, self.before if continuing else {})
+        if old and not self.before:
+            if self._comparable and old.model:  # all footage is new, so the old model speaks for the old labels
+                self.before = _applied(job._replace(recordings=job.sample()), old, "recognise")
+            else:  # as when the same recordings come as other features
+                lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
+                self.before = {v: steps for v, steps in old.segments.items() if lengths.get(v) == steps.frames[-1]}
+        labels = name_steps(found.segments, self.before, names, self.contents, next_number)
+        notes.labels = {step: labels.get(step, BACKGROUND) for step in found.steps}
+        activity = self._finished(
+            found.model, {video: steps.renamed(labels) for video, steps in found.segments.items()}
+        )
+        used = activity.notes.used
+        activity.notes.warnings = _warnings(job, found) + self._unplaced(names, used)
+        count = sum(label != BACKGROUND for label in used)
+        job.engine.progress.say(
+            f"{job.prefix}{'found' if job.settings.steps else 'chose'} {count} step{'s' * (count != 1)}"
+            f"{' and background' * (BACKGROUND in used)}"
+        )
+        return activity._replace(sighting=fresh_sighting(names, self.before, self.contents))
+
+    def _unplaced(self, names: StepNames, used: list[str]) -> list[str]:
+        had = self.old.notes.used if self.old else names.names
+        lost = {names.names[step] for step in had if step in names.names and step_number(step) is not None}
+        if lost := lost - {names.names.get(step) for step in used}:
+            listed = ", ".join(sorted(lost))
+            return [f"{self.job.prefix}no step matches these names now, and they are kept until one does: {listed}"]
+        return []
+
+    def segment(self, names: StepNames, lessons: list[Lesson], *, labelled: bool, next_number: int) -> Activity:
+        """A `labelled` activity may have no `lessons`, if their footage is gone."""
+        old, notes = self.old, self.notes
+        if self.frozen and old and not self._comparable:
             raise ActionsegError(OTHER_FEATURES)
-        return _frozen(job, old, same)
-    if old and old.notes["fitted_to"] == notes["fitted_to"]:
-        return old._replace(notes=old.notes | {"new": [], "retired": [], "frames_kept": 1.0})
-    if truth:
-        engine.progress.say(f"{job.prefix}learning the steps from {len(truth):,} labelled of {len(recordings):,}")
-        return _taught(job, notes, old, same, truth)
-    return _refit(job, notes, old, same, last.record["next_numbers"].get(name, 1) if last else 1)
+        if old and old.model and self._comparable and (self.frozen or (labelled and old.notes.taught and not lessons)):
+            return self._apply(old, lessons)
+        taught = [lesson.identity for lesson in lessons]
+        notes.fitted_to = digest(
+            self._rows, notes.method and notes.method.model_dump(), taught, versions.code_version()
+        )
+        if old and old.model and old.segments and old.notes.fitted_to == notes.fitted_to:
+            return old._replace(notes=old.notes.model_copy(update={"new": [], "retired": [], "frames_kept": 1.0}))
+        unchanged = self.before
+        activity = self._learn(lessons) if lessons else self._search(names, next_number)
+        if self.frozen:
+            warning = f"{self.job.prefix}the frozen model was lost, so another was fitted"
+            self.notes = activity.notes.model_copy(update={"fitted_to": None, "warnings": [warning]})
+            return self._finished(activity.model, activity.segments | unchanged)
+        return activity

@@ -1,93 +1,169 @@
 """`discover`: the main job."""
 
-from collections.abc import Callable
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
-from segmentation.errors import ActionsegError
-from segmentation.labels.annotation import Annotation, assign_videos
+from segmentation.errors import ActionsegError, Missing, UsageError
+from segmentation.labels.annotation import assign_videos
 from segmentation.labels.reading import read_labels
-from segmentation.pipelines.activity import OTHER_FEATURES, method_of, segment_activity
+from segmentation.pipelines.activity import OTHER_FEATURES, Activity, ActivityRun, method_of
 from segmentation.pipelines.engine import Engine
 from segmentation.pipelines.gather import Archive
-from segmentation.pipelines.job import Work, run_job
+from segmentation.pipelines.job import run_job
+from segmentation.pipelines.lessons import Classroom, LabelFile, Lesson
+from segmentation.pipelines.naming import add_sighting
 from segmentation.pipelines.progress import warn
-from segmentation.pipelines.recipes import feature_recipe
+from segmentation.pipelines.recipes import Recipe, feature_recipe
 from segmentation.pipelines.summary import Summary
-from segmentation.segments import UNKNOWN, Segments
+from segmentation.pipelines.work import Work
+from segmentation.segments import step_number
 from segmentation.settings import DiscoverSettings
-from segmentation.storage import Location
+from segmentation.storage import Location, open_store
 from segmentation.storage.cache import digest
-from segmentation.storage.results import Item, Result, usable_keys
-from segmentation.storage.runs import Out
+from segmentation.storage.people import Labels, Names, Options, StepNames
+from segmentation.storage.results import Item, Result
+from segmentation.storage.source import Source
 
 _ACTIVITIES_AT_ONCE = 32
 
 
-def _truth(annotations: dict[str, Annotation], archive: Archive, result: Result) -> dict[str, Segments]:
-    def on_frames(item: Item) -> Segments:
-        timeline = archive.features(item).load()[1]
-        labels = annotations[item.video].on_frames(timeline, warn, UNKNOWN)
-        seconds = None if timeline.seconds is None else np.interp(labels.frames, *timeline)  # type: ignore[arg-type]
-        return Segments(labels.labels, labels.frames, seconds)
+class Discovery(Work[DiscoverSettings]):
+    kind = DiscoverSettings
 
-    labelled = [item for item in result.items if item.video in annotations and not item.reason]
-    if annotations and not labelled:
-        raise ActionsegError("every recording that has labels was skipped")
-    with ThreadPoolExecutor(8) as threads:
-        return dict(zip((item.video for item in labelled), threads.map(on_frames, labelled), strict=True))
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._names, self._stored = self.kept.read(Names), self.kept.read(Labels)
+        self._labels = self._stored
+        self._lessons: list[Lesson] = []
+        self._activities: dict[str, Activity] = {}
+        settings, stated = self.settings, "labels" in self.options.stated
+        self._unlearns = stated and not settings.labels
+        if settings.labels and stated and settings.frozen:
+            raise UsageError("--labels cannot go with --frozen")
+        teaches = settings.labels or (self._stored.in_use() and not self._unlearns)
+        if teaches and settings.method != "consensus" and not settings.frozen:
+            raise UsageError(
+                f"--labels cannot go with --method {settings.method}; --labels none sets stored ones aside"
+            )
+        self._file = self._read_labels(stated=stated)
 
+    def _read_labels(self, *, stated: bool) -> LabelFile | None:
+        """A remembered file is read again for its edits. This OUT's own result would feed on itself, and is not."""
+        settings = self.settings
+        if not settings.labels or settings.frozen:
+            return None
+        if not stated and open_store(settings.labels).root == self.kept.out.store.root:
+            return None
+        try:
+            return LabelFile(settings.labels, read_labels(settings.labels, settings, warn), settings.same_footage)
+        except Missing:
+            if stated:
+                raise
+        self.progress.say(f"{settings.labels} is gone, so the stored copy of its labels is used")
+        return None
 
-def _make(
-    settings: DiscoverSettings,
-    annotations: Callable[[Archive], dict[str, Annotation]],
-    archive: Archive,
-    engine: Engine,
-    result: Result,
-    last: Result | None,
-) -> None:
-    result.truth, names = _truth(annotations(archive), archive, result), list(result.videos())
-    threads = ThreadPoolExecutor(_ACTIVITIES_AT_ONCE)
-    try:
-        each = threads.map if len(names) > 1 else map
-        activities = dict(
-            zip(names, each(partial(segment_activity, settings, archive, engine, result, last), names), strict=True)
-        )
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-    if settings.frozen and last:  # the labels that the stored model learned from still stand
-        same = usable_keys(last.items).items() & usable_keys(result.items).items()
-        result.truth = {video: last.truth[video] for video, _ in same if video in last.truth}
-    # Kept for activities that have gone too, so that their labels are not handed out again.
-    numbers = result.record["next_numbers"] = dict(last.record["next_numbers"]) if last else {}
-    result.record["activities"] = {name: activity.notes for name, activity in activities.items()}
-    for name, activity in activities.items():
-        numbers[name] = max(numbers.get(name, 1), activity.notes["next_number"])
-        result.models[name] = activity.model
-        result.segments |= activity.segments
+    def recipe(self, source: Source) -> Recipe:
+        return feature_recipe(self.settings, source)
 
+    def check(self, archive: Archive) -> None:
+        if self._file and not self._stored.recordings:
+            videos = [recording.name for recording in archive.source.recordings]
+            assign_videos(self._file.annotations, videos, lambda message: None)
+        if not self.settings.frozen:
+            return
+        if not self.last and not self.kept.read(Options).source:
+            raise ActionsegError(f"--frozen needs a stored model, and {archive.out.root} holds no result")
+        if self.last and archive.source.is_video and archive.description != self.last.record.features:
+            raise ActionsegError(OTHER_FEATURES)
 
-def _require_model(out: Out, archive: Archive) -> None:
-    """Before any video is decoded in vain."""
-    if not (head := out.head()):
-        raise ActionsegError(f"--frozen needs a stored model, and {out.store.root} holds no result")
-    if archive.source.is_video and archive.description != out.record(head.run)["features"]:
-        raise ActionsegError(OTHER_FEATURES)
+    def fingerprint(self, archive: Archive, items: list[Item]) -> str | None:
+        room = Classroom(self._stored, archive, items)
+        if self._unlearns:
+            room.set_aside()
+        elif self._file:
+            room.read(self._file, self._names)
+            if not room.labels.in_use():
+                raise ActionsegError("every recording that has labels was skipped")
+        self._labels, (self._lessons, self.warnings) = room.labels, room.lessons()
+        self._tell_of_labels()
+        if self.settings.frozen:
+            return None
+        return digest(method_of(self.settings), [lesson.identity for lesson in self._lessons])
+
+    def _tell_of_labels(self) -> None:
+        in_use, source = self._labels.in_use(), self.settings.labels
+        if self._unlearns and self._stored.in_use():
+            self.progress.say("the labels are set aside, and stay in kept/labels.json")
+        for other, count in Counter(labelled.source for labelled in in_use if labelled.source != source).items():
+            self.progress.say(
+                f"using the stored labels of {count:,} recordings from {other or 'an earlier run'}; "
+                "--labels none sets all labels aside"
+            )
+        renamed = {
+            (word, self._names.of(labelled.activity).names.get(step, step))
+            for labelled in in_use
+            for word, step in labelled.meanings.items()
+        }
+        if changes := [f"{word} is now {name}" for word, name in sorted(renamed) if word != name]:
+            self.progress.say(f"steps were renamed since they were labelled: {', '.join(changes)}")
+
+    def _next_number(self, activity: str) -> int:
+        """Above every number that a run has handed out or that people's work refers to, even if the runs are lost."""
+        names = self._names.of(activity)
+        labels = {*names.names, *(step for sighting in names.sightings for step in sighting.steps)}
+        labels.update(step for one in self._labels.recordings if one.activity == activity for step in one.labels)
+        recorded = self.last.record.next_numbers.get(activity, 1) if self.last else 1
+        return max([recorded, *(number + 1 for label in labels if (number := step_number(label)))])
+
+    def make(self, archive: Archive, engine: Engine, result: Result) -> None:
+        def segment(name: str) -> Activity:
+            return ActivityRun(name, self.settings, archive, engine, result, self.last).segment(
+                self._names.of(name),
+                [lesson for lesson in self._lessons if lesson.activity == name],
+                labelled=any(labelled.activity == name for labelled in self._labels.in_use()),
+                next_number=self._next_number(name),
+            )
+
+        threads, names, record = ThreadPoolExecutor(_ACTIVITIES_AT_ONCE), list(result.videos()), result.record
+        try:
+            self._activities = dict(zip(names, (threads.map if len(names) > 1 else map)(segment, names), strict=True))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+        self._carry_on_absent(result)
+        for name, activity in self._activities.items():
+            record.activities[name] = activity.notes
+            numbers = (number + 1 for label in activity.notes.labels.values() if (number := step_number(label)))
+            record.next_numbers[name] = max([self._next_number(name), *numbers])
+            result.models[name] = activity.model
+            result.segments |= activity.segments
+        taught = [lesson for lesson in self._lessons if lesson.present and record.activities[lesson.activity].taught]
+        result.truth = {lesson.features.name: lesson.truth for lesson in taught}
+
+    def _carry_on_absent(self, result: Result) -> None:
+        """An activity with no recording today keeps its model for one run, or for good if people worked on it."""
+        if not self.last:
+            return
+        before, worked_on = self.last.record, self._names.shown()
+        result.record.next_numbers = dict(before.next_numbers)
+        for name, notes in (before.absent | before.activities).items():
+            wanted = name in before.activities or name in worked_on or notes.taught
+            if wanted and name not in self._activities and name in self.last.models:
+                result.record.absent[name], result.models[name] = notes, self.last.models[name]
+
+    def keep(self) -> None:
+        def note_sightings(names: Names) -> None:
+            for name, activity in self._activities.items():
+                if activity.sighting:
+                    add_sighting(names.activities.setdefault(name, StepNames()), activity.sighting)
+
+        self.kept.change(Names, note_sightings)
+        self.kept.save(self._labels, replacing=self._stored)
 
 
 def discover(source: Location, out: Location, *, config: Location | None = None, **options: Any) -> Summary:
     """Find the steps that the recordings in SOURCE share, and publish their segments to OUT.
 
-    Run again on the same OUT, it redoes only what changed.
+    Run again on the same OUT, it redoes only what changed, and takes the options that it is not given from there.
     """
-    settings = DiscoverSettings.load(config, options)
-    given = read_labels(settings.labels, settings, warn) if settings.labels else []
-    annotations = cache(lambda archive: assign_videos(given, [r.name for r in archive.source.recordings], warn))
-    recipe, make = partial(feature_recipe, settings), partial(_make, settings, annotations)
-    if settings.frozen:
-        return run_job(source, out, settings, Work("discover", recipe, None, make, _require_model))
-    fingerprint = digest(method_of(settings), [(one.video, one.alias, one.content) for one in given])
-    return run_job(source, out, settings, Work("discover", recipe, fingerprint, make, lambda _, a: annotations(a)))
+    return run_job(Discovery, source, out, config, options)

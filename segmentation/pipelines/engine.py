@@ -14,7 +14,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from segmentation.errors import ActionsegError, WorkerLost
+from segmentation.errors import ActionsegError, GaveUp, WorkerLost
 from segmentation.pipelines.progress import Progress
 from segmentation.pipelines.ray_start import connected, ray_is_running
 from segmentation.settings import RunSettings
@@ -87,9 +87,9 @@ class Engine(ABC):
                 self.progress.say(f"trying again: {error}")
                 self._submit(job)
             else:
-                self._settle(job, error=WorkerLost(f"gave up after {ATTEMPTS} attempts: {error}"))
+                self._settle(job, error=GaveUp(f"gave up after {ATTEMPTS} attempts: {error}"))
             return False
-        except Exception as error:
+        except BaseException as error:  # whoever waits for the job raises it
             self._settle(job, error=error)
         return True
 
@@ -115,14 +115,21 @@ class Engine(ABC):
         batches: Sequence[list[T]],
         *,
         uses_network: bool = False,
+        lost: Callable[[list[T]], R] | None = None,
     ) -> Iterator[tuple[list[T], R]]:
-        """Each batch with its result, in order, so that sums come out the same on any cluster."""
+        """Each batch with its result, in order, so that sums come out the same on any cluster.
+
+        `lost` gives the result of a batch that ends every worker that tries it. Without it, that fails the job.
+        """
         with self.progress.stage(name, sum(map(len, batches))) as advance:
             futures = {self._start(partial(stage, batch), uses_network): i for i, batch in enumerate(batches)}
             early, turn = {}, 0
             for future in as_completed(futures):
                 index = futures.pop(future)
-                early[index] = future.result()
+                if lost and isinstance(future.exception(), GaveUp):
+                    early[index] = lost(batches[index])
+                else:
+                    early[index] = future.result()
                 advance(len(batches[index]))
                 while turn in early:
                     yield batches[turn], early.pop(turn)
@@ -187,7 +194,7 @@ def open_engine(settings: RunSettings, progress: Progress, *, recordings: int, s
                 stack.enter_context(connected())
             from segmentation.pipelines.ray_engine import RayEngine
 
-            engine = RayEngine(progress, settings.gpu_fraction, may_grow=joining)
+            engine = RayEngine(progress, settings, may_grow=joining)
         else:
             engine = InlineEngine(progress)
         stack.callback(engine.close)

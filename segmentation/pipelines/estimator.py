@@ -45,7 +45,7 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
         if not len(X) or np.ndim(X[0]) != 2:
             raise ValueError("X is a list of recordings, each of shape (frames, dimensions)")
         arrays = [validate_data(self, x, dtype=np.float32, reset=fitting and not i) for i, x in enumerate(X)]
-        settings = MethodSettings.load(None, {"steps": self.n_steps, "method": self.method, "seed": self.random_state})
+        settings = MethodSettings.of({"steps": self.n_steps, "method": self.method, "seed": self.random_state})
         with closing(InlineEngine(Progress(quiet=True))) as engine:
             yield Job([_InMemory(f"{index:09}", array) for index, array in enumerate(arrays)], settings, engine)
 

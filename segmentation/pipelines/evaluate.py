@@ -1,8 +1,10 @@
 """`evaluate`: a result against true labels."""
 
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
+from segmentation.config import load_settings
 from segmentation.errors import ActionsegError
 from segmentation.evaluation.matching import Pair
 from segmentation.evaluation.metrics import equal_slices, score
@@ -11,20 +13,24 @@ from segmentation.labels.reading import read_labels, read_mapping
 from segmentation.pipelines.progress import warn
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.settings import EvaluateSettings
-from segmentation.storage import Location
+from segmentation.storage import Location, formats, layout
+from segmentation.storage.kept import Kept
 from segmentation.storage.results import table_segments
 from segmentation.storage.runs import Out
 
 
 def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
     """Each labelled video's truth and result, by activity."""
-    table, header = out.published()
+    table, run = Kept(out).published()
     predicted, activities = table_segments(table)
     annotations = assign_videos(read_labels(settings.labels, settings, warn), predicted, warn)
     if unlabelled := len(predicted) - len(annotations):
         warn(f"{unlabelled:,} of the result's {len(predicted):,} videos have no labels, and are left out")
-    if taught := len(annotations.keys() & out.truth(header["run"]).keys()):
-        warn(f"the run was given labels for {taught:,} of the {len(annotations):,} videos scored, which flatters it")
+    with suppress(*formats.DAMAGE):
+        if taught := len(annotations.keys() & out.segments(run, layout.TRUTH).keys()):
+            warn(
+                f"the run was given labels for {taught:,} of the {len(annotations):,} videos scored, which flatters it"
+            )
     mapping = read_mapping(settings.mapping) if settings.mapping else {}
     idle = {name.casefold() for name in settings.background_names}
     mapping = {BACKGROUND if fine.casefold() in idle else fine: coarse for fine, coarse in mapping.items()}
@@ -47,7 +53,7 @@ def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
 
 def evaluate(out: Location, *, config: Location | None = None, **options: Any) -> dict[str, Any]:
     """Score the result in OUT against true labels, with the score of equal slices beside it."""
-    settings = EvaluateSettings.load(config, options)
+    settings = load_settings(EvaluateSettings, config, options)
     pairs = labelled_pairs(Out(out), settings)
     slices = [equal_slices([truth for truth, _ in group]) for group in pairs]
 

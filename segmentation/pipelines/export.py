@@ -8,6 +8,7 @@ from itertools import compress
 from pathlib import PurePosixPath
 from typing import Any
 
+from segmentation.config import load_settings
 from segmentation.errors import ActionsegError
 from segmentation.labels.activitynet import write_activitynet
 from segmentation.labels.elan import write_elan
@@ -18,6 +19,7 @@ from segmentation.labels.vtt import write_vtt
 from segmentation.segments import Segments
 from segmentation.settings import ExportSettings
 from segmentation.storage import Location, Store, layout, open_parent, open_store
+from segmentation.storage.kept import Kept
 from segmentation.storage.results import table_segments
 from segmentation.storage.runs import Out
 from segmentation.storage.source import recording_uri
@@ -42,11 +44,11 @@ def _file_names(videos: list[str], suffix: str) -> list[str]:
 
 
 def _files(out: Out, destination: Location, form: str) -> tuple[Store, Files]:
-    table, header = out.published()
+    table, run = Kept(out).published()
     videos, _ = table_segments(table)
     if form not in ("csv", "frames") and table["end_s"].null_count:
         raise ActionsegError(f"{form} counts in time, and these features have no rate; run discover with --feature-fps")
-    uri = partial(recording_uri, out.record(header["run"])["folder"])
+    uri = partial(recording_uri, out.record(run).folder)
     if form in _PER_VIDEO:
         suffix, write = _PER_VIDEO[form]
         names = zip(_file_names(list(videos), suffix), videos.items(), strict=True)
@@ -79,7 +81,7 @@ def write_files(store: Store, files: Files, *, overwrite: bool) -> None:
 
 def export(out: Location, dest: Location, *, config: Location | None = None, **options: Any) -> list[str]:
     """Write the result in OUT to DEST in another format, and give the files' paths."""
-    settings = ExportSettings.load(config, options)
+    settings = load_settings(ExportSettings, config, options)
     store, files = _files(Out(out), dest, settings.format)
     write_files(store, files, overwrite=settings.overwrite)
     return list(map(store.uri, files))

@@ -7,15 +7,21 @@ from typing import Any
 import numpy as np
 
 from segmentation.errors import ActionsegError
+from segmentation.limits import MAX_EXTRACT_REPEATS
 from segmentation.pipelines.engine import Engine, batched
 from segmentation.pipelines.gather import Archive, Features
-from segmentation.pipelines.job import Work, run_job
-from segmentation.pipelines.recipes import feature_recipe
+from segmentation.pipelines.job import run_job
+from segmentation.pipelines.recipes import Reader, Recipe, feature_recipe
 from segmentation.pipelines.summary import Summary
+from segmentation.pipelines.work import Work
 from segmentation.settings import ExtractSettings
-from segmentation.storage import Location, Store, formats, layout
-from segmentation.storage.results import Result, usable_keys
-from segmentation.storage.runs import Out, new_run_id
+from segmentation.storage import Location, layout
+from segmentation.storage.cache import Cached, digest
+from segmentation.storage.records import Marker
+from segmentation.storage.results import Item, Result, usable_keys
+from segmentation.storage.source import Recording, Source
+from segmentation.timeline import Timeline
+from segmentation.video.sampling import refuse_time_lapse
 
 
 def _file_name(video: str) -> str:
@@ -23,52 +29,81 @@ def _file_name(video: str) -> str:
     return layout.key_below(video) + ".npy"
 
 
+def _ticks(timeline: Timeline | None, fps: float | None) -> int:
+    assert timeline and timeline.seconds is not None and fps
+    return max(int(np.ceil(timeline.seconds[-1] * fps - 1e-3)), 1)
+
+
 def _write(batch: list[Features]) -> None:
     """Row i stands for the time from i / fps. Where a video has no frame for that long, its last row repeats."""
     for features in batch:
         rows, timeline = features.load()
         assert timeline.seconds is not None and features.fps
-        ticks = np.arange(max(np.ceil(timeline.seconds[-1] * features.fps - 1e-3), 1)) / features.fps
+        ticks = np.arange(_ticks(timeline, features.fps)) / features.fps
         held = np.searchsorted(timeline.seconds[:-1], ticks + 0.25 / features.fps, "right") - 1
         np.save(file := io.BytesIO(), rows[held].astype(np.float32))
         features.out.write(_file_name(features.name), file.getvalue())
 
 
-def _prepare(out: Out, archive: Archive) -> None:
-    if not archive.source.is_video:
-        raise ActionsegError(f"{archive.source.uri} holds feature files, not videos")
-    if not out.marker:
-        names = {_file_name(recording.name) for recording in archive.source.recordings}
-        if taken := next((entry.key for entry in out.store.walk() if entry.key in names), None):
-            raise ActionsegError(f"{out.store.uri(taken)} was not written by actionseg; choose another OUT")
+def _read_steady(read: Reader, fps: float, recording: Recording, key: str) -> Cached:
+    cached = read(recording, key)
+    remedy = f"give --feature-fps {fps * len(cached.features) / (rows := _ticks(cached.timeline, fps)):.2g}"
+    refuse_time_lapse(len(cached.features), rows, fps, MAX_EXTRACT_REPEATS, remedy)
+    return cached
 
 
-def _mark(out: Store, **notes: Any) -> None:
-    out.write(layout.MARKER, formats.dump_json({"command": "extract"} | notes))
+class _Steady(Recipe):
+    """Another recipe, for videos whose rows need not be repeated beyond reason."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe, self.description, self.fps = recipe, recipe.description, recipe.fps
+
+    def reader(self, engine: Engine) -> Reader:
+        assert self.fps
+        return partial(_read_steady, self._recipe.reader(engine), self.fps)
+
+    def particulars(self, name: str) -> tuple[str, ...]:
+        return self._recipe.particulars(name)
 
 
-def _make(interrupted: bool, archive: Archive, engine: Engine, result: Result, last: Result | None) -> None:
-    """The files cannot all change at once, so the marker says while they do, and a later run then redoes all."""
-    written = usable_keys(last.items) if last else {}
-    present = set() if interrupted else {entry.key for entry in archive.out.walk()}
-    usable = {item.video: item for item in result.items if not item.reason}
-    todo = [
-        archive.features(item)
-        for video, item in usable.items()
-        if written.get(video) != item.key or _file_name(video) not in present
-    ]
-    _mark(archive.out, unfinished=result.record["run"])
-    for _ in engine.map("write", _write, batched(todo, [f.rows for f in todo], weight=20_000, most=32)):
-        pass
-    archive.out.delete(map(_file_name, written.keys() - usable.keys()))
-    _mark(archive.out, feature_fps=archive.fps, written_by=result.record["run"])
+class Extraction(Work[ExtractSettings]):
+    kind = ExtractSettings
+
+    def recipe(self, source: Source) -> Recipe:
+        if not source.is_video:
+            raise ActionsegError(f"{source.uri} holds feature files, not videos")
+        return _Steady(feature_recipe(self.settings, source))
+
+    def check(self, archive: Archive) -> None:
+        if not self.kept.out.marker:
+            names = {_file_name(recording.name) for recording in archive.source.recordings}
+            if taken := next((entry.key for entry in archive.out.walk() if entry.key in names), None):
+                raise ActionsegError(f"{archive.out.uri(taken)} was not written by actionseg; choose another OUT")
+
+    def fingerprint(self, archive: Archive, items: list[Item]) -> str:
+        """How the last run's files and the marker stand now. It differs from its record if any was touched since."""
+        return self._written(self.last.items if self.last else [])
+
+    def _written(self, items: list[Item]) -> str:
+        out, names = self.kept.out, set(map(_file_name, usable_keys(items)))
+        files = sorted(entry[:3] for entry in out.store.walk() if entry.key in names)
+        return digest(files, out.marker and out.marker.model_dump())
+
+    def make(self, archive: Archive, engine: Engine, result: Result) -> None:
+        """The files cannot all change at once, so the marker says while they do."""
+        out, last, record = self.kept.out, self.last, result.record
+        had = usable_keys(last.items) if last else {}
+        whole = had if last and last.record.work == record.work else {}
+        usable = {item.video: item for item in result.items if not item.reason}
+        todo = [archive.features(item) for video, item in usable.items() if whole.get(video) != item.key]
+        out.mark(Marker(command=out.command, unfinished=record.run))
+        for _ in engine.map("write", _write, batched(todo, [f.rows for f in todo], weight=20_000, most=32)):
+            pass
+        archive.out.delete(map(_file_name, had.keys() - usable.keys()))
+        out.mark(Marker(command=out.command, feature_fps=archive.fps))
+        record.work = self._written(result.items)
 
 
 def extract(source: Location, out: Location, *, config: Location | None = None, **options: Any) -> Summary:
     """Write each video's features to OUT/<video>.npy, as frames by dimensions."""
-    settings, place = ExtractSettings.load(config, options), Out(out, "extract")
-    head, marker = place.head(), place.marker or {}
-    interrupted = bool(head and marker.get("written_by") != head.run)
-    fingerprint = new_run_id() if interrupted else "npy"
-    work = Work("extract", partial(feature_recipe, settings), fingerprint, partial(_make, interrupted), _prepare)
-    return run_job(source, out, settings, work)
+    return run_job(Extraction, source, out, config, options)

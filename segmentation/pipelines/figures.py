@@ -14,8 +14,9 @@ from segmentation.pipelines.progress import Progress, warn
 from segmentation.pipelines.steps import Job, stages_of
 from segmentation.report.figures import draw
 from segmentation.segments import BACKGROUND
-from segmentation.settings import LabelSettings, MethodSettings
+from segmentation.settings import LabelSettings
 from segmentation.storage import Location, open_parent
+from segmentation.storage.kept import Kept
 from segmentation.storage.runs import Out
 
 _KINDS = ("png", "pdf", "svg")
@@ -30,26 +31,26 @@ def figures(
         raise UsageError(f"{dest} must end in one of {', '.join(_KINDS)}")
     if place.command != "discover":
         raise ActionsegError(f"the figures show discovery, and {place.store.root} holds the result of {place.command}")
-    _, result = place.current()
+    result = Kept(place).current()
     if not (found := VideoNames(result.segments, lambda message: None).find(video, place.store.root)):
         raise ActionsegError(
             f"{place.store.root} has no video {video}; one of its own is {next(iter(result.segments))}"
         )
     item = next(item for item in result.items if item.video == found)
-    notes, names = result.record["activities"][item.activity], result.names(item.activity)
-    transposed = result.record["transposed"]
+    notes, names = result.record.activities[item.activity], result.names(item.activity)
+    if not (notes.method and item.activity in result.models):
+        raise ActionsegError(f"{result.damage[0]}; the next `actionseg discover` repairs that")
+    transposed = result.record.transposed
     recording = Features(
-        found, item.columns if transposed else item.rows, place.store, item.key, transposed, result.record["fps"]
+        found, item.columns if transposed else item.rows, place.store, item.key, transposed, result.record.fps
     )
     with closing(InlineEngine(Progress(quiet=True))) as engine:
-        job = Job([recording], MethodSettings(**notes["method"]), engine)
-        affinity, scores = stages_of(job.settings, taught=notes["taught"]).explain(job, result.models[item.activity])
-    steps = [notes["labels"].get(str(step), BACKGROUND) for step in range(scores.shape[1])]
+        job = Job([recording], notes.method, engine)
+        affinity, scores = stages_of(job.settings, taught=notes.taught).explain(job, result.models[item.activity])
+    steps = [notes.labels.get(str(step), BACKGROUND) for step in range(scores.shape[1])]
     segments, truth = result.segments[found].renamed(names), result.truth.get(found)
     if labels:
-        annotation = assign_videos(read_labels(labels, LabelSettings.load(None, {}), warn), result.segments, warn).get(
-            found
-        )
+        annotation = assign_videos(read_labels(labels, LabelSettings.of({}), warn), result.segments, warn).get(found)
         if not annotation:
             raise ActionsegError(f"{labels} has no labels for {found}")
         truth = annotation.on_frames(segments, warn)

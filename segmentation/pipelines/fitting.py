@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from segmentation.errors import Missing
 from segmentation.pipelines.progress import Progress
 from segmentation.storage import Store, formats, models
 from segmentation.storage.models import Arrays
+from segmentation.storage.records import Stored
 from segmentation.threads import one_thread_each
-from segmentation.tsm.design import Task
+from segmentation.tsm.design import Round, Task
 
 if TYPE_CHECKING:
     from segmentation.tsm.training import Checkpoint
 
-History = list[dict[str, Any]]
+History = list[Round]
+
+
+class _Rounds(Stored):
+    history: History
 
 
 class Fitting(NamedTuple):
@@ -28,7 +32,7 @@ class Fitting(NamedTuple):
     def _stored(self) -> tuple[dict[str, Arrays], History]:
         name = models.checkpoint_file(self.run)
         parts, header = formats.load_parts(self.store.read(name), self.store.uri(name))
-        return parts, header["history"]
+        return parts, formats.typed(_Rounds, header, self.store.uri(name)).history
 
     def finished(self) -> tuple[dict[str, Arrays], History]:
         parts, history = self._stored()
@@ -37,8 +41,8 @@ class Fitting(NamedTuple):
     def progress(self) -> History:
         name = models.progress_file(self.run)
         try:
-            return list(formats.load_json(self.store.read(name), self.store.uri(name))["history"])
-        except (Missing, formats.Unreadable):
+            return formats.load_typed(_Rounds, self.store.read(name), self.store.uri(name)).history
+        except formats.DAMAGE:
             return []
 
     def rounds(self, *, saving: bool, gpu: bool) -> Iterator[History]:
@@ -47,7 +51,7 @@ class Fitting(NamedTuple):
         try:
             parts, history = self._stored()
             resumed = Checkpoint(parts["network"], parts["optimiser"], parts.get("best", parts["network"]), history)
-        except (Missing, formats.Unreadable):
+        except formats.DAMAGE:
             resumed = None
         with one_thread_each():
             for state in fit(self.task, self.pretrained, resumed, gpu=gpu):
@@ -56,7 +60,10 @@ class Fitting(NamedTuple):
                 yield state.history
 
     def _save(self, state: "Checkpoint") -> None:
-        parts, header = {"network": state.network, "optimiser": state.optimiser}, {"history": state.history}
+        parts, header = (
+            {"network": state.network, "optimiser": state.optimiser},
+            _Rounds(history=state.history).model_dump(),
+        )
         if state.best is not state.network:
             parts["best"] = state.best
         self.store.write(models.checkpoint_file(self.run), formats.dump_parts(parts, header))
@@ -66,17 +73,17 @@ class Fitting(NamedTuple):
 @contextmanager
 def narration(fitting: Fitting, progress: Progress) -> Iterator[Callable[[History], None]]:
     """Gives the function that tells the user of the rounds that they have not heard of."""
-    told = max((figures["update"] for figures in fitting.progress()), default=0)
+    told = max((figures.update for figures in fitting.progress()), default=0)
     if told:
         progress.say(f"resuming after update {told:,}")
 
     def tell(history: History) -> None:
         nonlocal told
         for figures in history:
-            if figures["update"] > told:
-                told, accuracy = figures["update"], figures.get("validation_accuracy")
+            if figures.update > told:
+                told, accuracy = figures.update, figures.validation_accuracy
                 held_out = "" if accuracy is None else f", {accuracy:.0%} of held-out clips right"
-                progress.say(f"update {told:,}/{fitting.task.updates:,}: loss {figures['loss']:.2f}{held_out}")
+                progress.say(f"update {told:,}/{fitting.task.updates:,}: loss {figures.loss:.2f}{held_out}")
 
     with progress.timed("train"):
         yield tell

@@ -1,6 +1,7 @@
 """The views that training draws its clips from: decoded once, and stored as JPEG in chunks."""
 
 import io
+import math
 import os
 import tempfile
 import threading
@@ -42,6 +43,16 @@ def write_footage(store: Store, key: str, views: Iterable[View]) -> None:
         arrays = {"jpeg": np.frombuffer(b"".join(pictures), np.uint8), "edges": np.cumsum([0, *map(len, pictures)])}
         store.write(models.frames_file(key, chunk), formats.dump_arrays(arrays | {"boxes": np.array(boxes)}, {}))
         chunk += 1
+
+
+def is_stored(store: Store, key: str) -> bool:
+    """Whether all of a video's frames are there, and whole. They may show people, so users delete them."""
+    try:
+        for chunk in range(math.ceil(len(cache.get(store, key).features) / _CHUNK_ROWS)):
+            formats.load_arrays(store.read(name := models.frames_file(key, chunk)), store.uri(name))
+    except formats.DAMAGE:
+        return False
+    return True
 
 
 class Footage:

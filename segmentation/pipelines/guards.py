@@ -4,7 +4,6 @@ from segmentation.errors import ActionsegError, UsageError
 from segmentation.pipelines.progress import warn
 from segmentation.pipelines.ray_start import is_submitted_job
 from segmentation.settings import JobSettings, RunSettings
-from segmentation.storage.formats import Header
 from segmentation.storage.local import LocalStore
 from segmentation.storage.results import Item, usable_keys
 from segmentation.storage.runs import Out
@@ -21,10 +20,10 @@ def refuse_passing_folder(out: Out) -> None:
         )
 
 
-def refuse_other_source(last: Header | None, source: Source, out: Out, settings: JobSettings) -> None:
-    if last and last["source"] != source.uri and not settings.moved:
+def refuse_other_source(stored: str | None, source: Source, out: Out, settings: JobSettings) -> None:
+    if stored and stored != source.uri and not settings.moved:
         raise ActionsegError(
-            f"{out.store.root} holds the result for {last['source']}, not {source.uri}; "
+            f"{out.store.root} holds the result for {stored}, not {source.uri}; "
             "if the archive has moved, run once with --moved"
         )
 

@@ -3,39 +3,87 @@
 from contextlib import suppress
 from typing import Any
 
-from segmentation.errors import ActionsegError, Missing
+from segmentation.errors import ActionsegError
 from segmentation.pipelines.progress import warn
-from segmentation.pipelines.publishing import new_record, tidy
-from segmentation.storage import Location
-from segmentation.storage.runs import Head, Out, new_run_id
+from segmentation.pipelines.publishing import history_after, now, tidy
+from segmentation.storage import Location, formats
+from segmentation.storage.kept import Kept
+from segmentation.storage.migration import stated_in
+from segmentation.storage.people import Labels, Names, Options
+from segmentation.storage.records import RunRecord
+from segmentation.storage.runs import Out, new_run_id
+
+# Going back to a run must not bring back pictures, prune, or change how labels are read.
+_NOT_RESTORED = {
+    "pictures",
+    "keep_runs",
+    "strict",
+    "hang_timeout",
+    "frozen",
+    "labels",
+    "background",
+    "tier",
+    "label_fps",
+}
 
 
-def _restore(out: Out, head: Head, run: str) -> None:
+def _records(out: Out) -> list[RunRecord]:
+    """Of the kept runs, less those that cannot be read. The newest record that can be tells which they are."""
+    newer = []
+    for run in out.newest_runs(out.head()):
+        newer.append(run)
+        with suppress(*formats.DAMAGE):
+            records = [out.record(run)]
+            break
+    else:
+        raise ActionsegError(f"no run in {out.store.root} can be read") if newer else out.nothing_published()
+    for run in records[0].history[1:]:
+        with suppress(*formats.DAMAGE):
+            records.append(out.record(run))
+    return records
+
+
+def _restore(kept: Kept, run: str) -> None:
     """Publishes a copy as a new run, so that restoring can be undone and no label is handed out twice."""
-    current = out.record(head.run)
-    if run not in current["history"]:
+    out = kept.out
+    latest, current = out.latest(), _records(out)[0]
+    if run not in current.history:
         raise ActionsegError(f"{out.store.root} keeps no run {run}; `actionseg runs` lists them")
     if out.command == "extract":
         raise ActionsegError("extract keeps only the latest features, so it has no run to restore")
     result = out.load(run)
-    keep = max(current["settings"]["keep_runs"], len(current["history"]) + 1)
-    result.record |= new_record(new_run_id(), current, keep) | {"restored": run}
-    result.record |= {key: current[key] for key in ("names", "next_numbers") if key in current}
-    out.publish(result, replacing=head)
-    for warning in tidy(out, result):
+    record = result.record
+    record.run, record.time, record.restored = new_run_id(), now(), run
+    record.history = history_after(record.run, current, len(current.history) + 1)
+    record.next_numbers = current.next_numbers
+    record.pictures = record.pictures and current.pictures
+    if latest.result:
+        others = latest.result.record.absent | latest.result.record.activities
+        for name in others.keys() - record.activities.keys() & latest.result.models.keys():
+            record.absent[name], result.models[name] = others[name], latest.result.models[name]
+    labels = kept.read(Labels).in_use()
+
+    def take_its_options(options: Options) -> None:
+        own = {name: value for name, value in stated_in(record).items() if name not in _NOT_RESTORED}
+        if not labels or "method" not in own:  # labels go with the default method alone
+            options.values = own | {name: value for name, value in options.values.items() if name in _NOT_RESTORED}
+
+    out.claim()
+    kept.change(Names)
+    kept.change(Labels)
+    kept.change(Options, take_its_options)
+    out.publish(result, after=latest, named=kept.named)
+    for warning in tidy(kept, result):
         warn(warning)
+    if labels and not result.truth:
+        warn("the stored labels still count, so the next run learns from them again; --labels none sets them aside")
 
 
 def runs(out: Location, *, restore: str | None = None) -> list[dict[str, Any]]:
     """The runs that OUT keeps, the current one first. With `restore`, that run first becomes the result."""
-    place = Out(out)
-    if not (head := place.head()):
-        raise place.nothing_published()
+    kept = Kept(Out(out))
     if restore:
-        _restore(place, head, restore)
-        return runs(out)
-    records = []
-    for run in place.record(head.run)["history"]:
-        with suppress(Missing):
-            records.append(place.record(run))
-    return records
+        _restore(kept, restore)
+    records = _records(kept.out)
+    records[0].names = kept.read(Names).shown()
+    return [record.model_dump(exclude=None if record.restored else {"restored"}) for record in records]

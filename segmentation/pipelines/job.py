@@ -1,170 +1,199 @@
 """What every job over an archive does around its own work: list, compare, guard, publish, tidy."""
 
-import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from contextlib import suppress
+from functools import partial
 from importlib import metadata
-from pathlib import Path
+from typing import Any, NamedTuple
 
-import segmentation
+from segmentation import versions
+from segmentation.config import stated_options
 from segmentation.errors import Missing
-from segmentation.pipelines.engine import Engine, open_engine
+from segmentation.pipelines.engine import open_engine
 from segmentation.pipelines.gather import Archive
 from segmentation.pipelines.guards import checked, refuse_other_source, refuse_passing_folder, refuse_shrink
+from segmentation.pipelines.options import recall
 from segmentation.pipelines.pictures import find_pictures
 from segmentation.pipelines.progress import Progress, warn
-from segmentation.pipelines.publishing import new_record, tidy
-from segmentation.pipelines.recipes import Recipe
+from segmentation.pipelines.publishing import history_after, now, tidy
 from segmentation.pipelines.summary import Summary
-from segmentation.settings import JobSettings, SegmentingSettings
+from segmentation.pipelines.work import Work
+from segmentation.settings import SegmentingSettings
 from segmentation.storage import Location, formats, layout
 from segmentation.storage.cache import CacheMiss
-from segmentation.storage.formats import Header
+from segmentation.storage.kept import Kept
+from segmentation.storage.people import Options
+from segmentation.storage.records import Changes, EngineNotes, Inputs, RunRecord
 from segmentation.storage.results import Item, Result, usable_keys
-from segmentation.storage.runs import Head, Out, Overtaken, new_run_id
-from segmentation.storage.source import Source, list_source
+from segmentation.storage.runs import Latest, Out, Overtaken, new_run_id
+from segmentation.storage.source import list_source
 
 _TRIES = 3
 
 
-@dataclass(frozen=True)
-class Work:
-    """A command's own part of a job.
-
-    `fingerprint` names all that the result depends on besides the features; None accepts the last run's.
-    `make` fills in the result, given the last one.
-    """
-
-    command: str
-    recipe: Callable[[Source], Recipe]
-    fingerprint: str | None
-    make: Callable[[Archive, Engine, Result, Result | None], None]
-    prepare: Callable[[Out, Archive], object] = lambda out, archive: None
+class _Outcome(NamedTuple):
+    summary: Summary
+    result: Result
+    progress: Progress
 
 
-@cache
-def code_version() -> str:
-    files = sorted(Path(segmentation.__file__).parent.rglob("*.py"))
-    return f"{segmentation.__version__}+{hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:12]}"
-
-
-def _changes(before: list[Item], items: list[Item]) -> dict[str, int]:
+def _changes(before: list[Item], items: list[Item]) -> Changes:
     had, has = usable_keys(before), usable_keys(items)
-    return {
-        "added": len(has.keys() - had.keys()),
-        "removed": len(had.keys() - has.keys()),
-        "changed": sum(had.get(video, key) != key for video, key in has.items()),
-    }
+    changed = sum(had.get(video, key) != key for video, key in has.items())
+    return Changes(added=len(has.keys() - had.keys()), removed=len(had.keys() - has.keys()), changed=changed)
 
 
-def _inputs(archive: Archive, settings: JobSettings, work: Work) -> Header:
-    """All that a result depends on, besides its items and the code."""
-    return {
-        "source": archive.source.uri,
-        "folder": archive.source.folder,
-        "fps": archive.fps,
-        "transposed": archive.transposed,
-        "work": work.fingerprint,
-        "pictures": isinstance(settings, SegmentingSettings) and settings.pictures,
-    }
+def _inputs(archive: Archive, items: list[Item], work: Work) -> Inputs:
+    return Inputs(
+        source=archive.source.uri,
+        folder=archive.source.folder,
+        fps=archive.fps,
+        transposed=archive.transposed,
+        work=work.fingerprint(archive, items),
+        pictures=isinstance(work.settings, SegmentingSettings) and work.settings.pictures,
+    )
 
 
-def _same_code(last: Header | None) -> bool:
-    return bool(last and last["versions"]["actionseg"] == code_version())
+def _same_code(last: Result | None) -> bool:
+    return bool(last and last.record.versions["actionseg"] == versions.code_version())
 
 
-def _is_unchanged(last: Header, inputs: Header) -> bool:
-    if inputs["work"] is None:
-        return (last | inputs | {"work": last["work"]}) == last
-    return _same_code(last) and (last | inputs) == last
+def _stands(latest: Latest, items: list[Item], inputs: Inputs) -> bool:
+    if not (last := latest.result) or latest.damage or items != last.items:
+        return False
+    differing = {name for name, value in inputs if getattr(last.record, name) != value}
+    if inputs.work is None:
+        return differing <= {"work"}
+    return _same_code(last) and not differing
 
 
-def _record(
-    last: Header | None, before: list[Item], items: list[Item], archive: Archive, settings: JobSettings
-) -> Header:
-    return {
-        "features": archive.description,
-        "names": last["names"] if last else {},
-        "videos": (usable := len(usable_keys(items))),
-        "skipped": len(items) - usable,
-        "changes": _changes(before, items),
-        "settings": settings.model_dump(),
-        "versions": {"actionseg": code_version()} | {n: metadata.version(n) for n in ("av", "numpy", "ray", "torch")},
-    }
+def _record(run: str, inputs: Inputs, items: list[Item], archive: Archive, work: Work) -> RunRecord:
+    last, usable = work.last, len(usable_keys(items))
+    libraries = {name: metadata.version(name) for name in ("av", "numpy", "ray", "torch")}
+    return RunRecord(
+        **dict(inputs),
+        run=run,
+        history=history_after(run, last.record if last else None, work.settings.keep_runs),
+        time=now(),
+        features=archive.description,
+        videos=usable,
+        skipped=len(items) - usable,
+        changes=_changes(last.items if last else [], items),
+        settings=work.settings.model_dump(),
+        versions={"actionseg": versions.code_version()} | libraries,
+    )
 
 
-def _attempt(
-    run: str, location: Location, out: Out, head: Head | None, settings: JobSettings, work: Work, progress: Progress
-) -> tuple[Summary, Result | None]:
+def _attempt(run: str, location: Location, latest: Latest, stored: Options, work: Work, *, verify: bool) -> _Outcome:
     """The whole job: list, decode what is new, do the command's work, publish."""
-    last, before = (out.record(head.run), out.items(head.run)) if head else (None, [])
+    kept, out, settings, progress, last = work.kept, work.kept.out, work.settings, work.progress, latest.result
+    before = last.items if last else []
     with progress.timed("list"):
         source = list_source(location, by_folder=settings.group_by == "folder")
-    refuse_other_source(last, source, out, settings)
+    refuse_other_source(stored.source, source, out, settings)
+    for message in work.options.messages:
+        progress.say(message)
     refuse_shrink(before, {recording.name for recording in source.recordings}, settings)
     known = [item for item in before if not item.lasting or _same_code(last)]  # new code may read what old could not
-    archive = Archive(source, out.store, work.recipe(source), known)
-    items = None if archive.todo else checked(archive.items(), before, settings)
-    if last and items == before and _is_unchanged(last, _inputs(archive, settings, work)):
-        return Summary.of("unchanged", out, last), None
+    archive = Archive(source, out.store, work.recipe(source), known, verify=verify)
+    work.check(archive)
 
-    work.prepare(out, archive)
+    def settle(result: Result, read: int = 0) -> _Outcome:
+        out.claim()
+        work.keep()
+        kept.save(stored.model_copy(update={"source": source.uri, "values": work.options.values}), replacing=stored)
+        if result is last:
+            summary = Summary.of("unchanged", out, kept.named(result).record, read)
+        else:
+            out.publish(result, after=latest, named=kept.named)
+            summary = Summary.of("published", out, result.record, read)
+        summary.warnings += work.warnings + [f"repaired: {damage}" for damage in latest.damage]
+        if latest.run and not latest.head.run:
+            summary.warnings.append(f"repaired: {out.store.uri(out.head_file)} was damaged or missing")
+        return _Outcome(summary, result, progress)
+
+    def judged() -> tuple[list[Item], Inputs]:
+        items = checked(archive.items(), before, settings)
+        return items, _inputs(archive, items, work)
+
+    early = None if archive.todo else judged()
+    if last and early and _stands(latest, *early):
+        return settle(last)
+
     out.claim()
+    Summary("running", out.store.root, run).leave(out)
     progress.say(f"{len(source.recordings):,} recordings in {source.uri}, {len(archive.todo):,} to read")
     with open_engine(settings, progress, recordings=len(source.recordings), size=archive.bytes_to_read) as engine:
         read = archive.extract(engine)
-        items, inputs = items or checked(archive.items(), before, settings), _inputs(archive, settings, work)
-        if last and items == before and _is_unchanged(last, inputs):
-            return Summary.of("unchanged", out, last), None
-        record = new_record(run, last, settings.keep_runs) | inputs | _record(last, before, items, archive, settings)
-        result, previous = Result(record, items), out.load(head.run) if head else None
-        work.make(archive, engine, result, previous)
-        if record["pictures"] and source.is_video:
-            result.pictures = find_pictures(result, previous, source, engine, settings.hang_timeout)
-    record["engine"] = {"name": engine.name, "network_jobs": dict(engine.network_jobs)}
-    record["seconds"] = {stage: round(seconds, 3) for stage, seconds in progress.seconds.items()}
-    out.publish(result, replacing=head)
-    return Summary.of("published", out, record, read), result
+        items, inputs = early or judged()
+        if last and _stands(latest, items, inputs):
+            return settle(last, read)
+        result = Result(record := _record(run, inputs, items, archive, work), items)
+        work.make(archive, engine, result)
+        if record.pictures and source.is_video:
+            result.pictures = find_pictures(result, last, source, engine, settings.hang_timeout)
+    record.engine = EngineNotes(name=engine.name, network_jobs=engine.network_jobs)
+    record.seconds = {stage: round(seconds, 3) for stage, seconds in progress.seconds.items()}
+    return settle(result, read)
 
 
-def _until_settled(
-    source: Location, out: Out, settings: JobSettings, work: Work, progress: Progress
-) -> tuple[Summary, Result | None]:
-    """Starts over if a cache entry vanished, a step was named, or a run that began earlier published first."""
+def _until_settled(source: Location, kept: Kept, work: type[Work], stated: dict[str, Any]) -> _Outcome:
+    """Starts over if a cache entry is damaged, checking all of them, or if a run that began earlier came first."""
+    out, verify = kept.out, False
     for tries_left in reversed(range(_TRIES)):
-        run, head = new_run_id(), out.head()
-        try:
-            return _attempt(run, source, out, head, settings, work, progress)
-        except (Overtaken, Missing) as error:
-            if (winner := out.head()) and winner != head and out.record(winner.run)["computed"] > run:
-                raise Overtaken(f"a newer run has published to {out.store.root}; this one is dropped") from None
-            if not tries_left or (winner == head and not isinstance(error, CacheMiss)):
-                raise
-            progress.say(f"starting over: {error}")
+        run, stored = new_run_id(), kept.read(Options)
+        options, latest = recall(work.kind, stated, stored), out.latest()
+        with Progress(options.settings.quiet) as progress:
+            try:
+                return _attempt(
+                    run, source, latest, stored, work(options, kept, latest.result, progress), verify=verify
+                )
+            except (Overtaken, Missing) as error:
+                winner = out.head().run
+                if winner and winner != latest.run and winner > run:
+                    raise Overtaken(f"a newer run has published to {out.store.root}; this one is dropped") from None
+                passing = isinstance(error, Overtaken | CacheMiss) or winner != latest.head.run
+                if not (passing and tries_left):
+                    raise
+                verify = isinstance(error, CacheMiss)
+                progress.say(f"starting over: {error}")
     raise AssertionError
 
 
-def run_job(source: Location, location: Location, settings: JobSettings, work: Work) -> Summary:
-    began = time.monotonic()
-    out = Out(location, work.command)
+def _finish(kept: Kept, outcome: _Outcome, seconds: Callable[[], float]) -> None:
+    summary, result, progress = outcome
+    try:
+        summary.warnings += tidy(kept, result)
+    finally:
+        summary.seconds = seconds()
+        summary.leave(kept.out)
+    with suppress(OSError):  # a log that cannot be written does not undo the result
+        for warning in summary.warnings:
+            warn(warning)
+        progress.say(
+            f"{summary.status}: {summary.videos:,} recordings ({summary.read:,} read, {summary.skipped:,} skipped) "
+            f"in {summary.seconds:.1f} s"
+        )
+        store = kept.out.store
+        progress.say(f"report: {store.uri(layout.REPORT)}" if summary.steps else f"features: {store.root}")
+
+
+def _seconds_since(began: float) -> float:
+    return round(time.monotonic() - began, 3)
+
+
+def run_job(
+    work: type[Work], source: Location, location: Location, config: Location | None, options: dict[str, Any]
+) -> Summary:
+    """If it raises an error, nothing was published."""
+    seconds, out = partial(_seconds_since, time.monotonic()), Out(location, work.kind.command)
     refuse_passing_folder(out)
     try:
-        with Progress(settings.quiet) as progress:
-            summary, result = _until_settled(source, out, settings, work, progress)
-    except Exception as error:
-        if not isinstance(error, formats.NewerFormat | Overtaken):
-            Summary("failed", out.store.root, error=str(error), seconds=time.monotonic() - began).leave(out)
+        outcome = _until_settled(source, kept := Kept(out), work, stated_options(work.kind, config, options))
+    except (Exception, KeyboardInterrupt) as error:
+        if not isinstance(error, formats.NewerFormat):
+            Summary.of_failure(out.store.root, error, seconds()).leave(out)
         raise
-    summary.warnings += tidy(out, result)
-    summary.seconds = round(time.monotonic() - began, 3)
-    summary.leave(out)
-    for warning in summary.warnings:
-        warn(warning)
-    progress.say(
-        f"{summary.status}: {summary.videos:,} recordings ({summary.read:,} read, {summary.skipped:,} skipped) "
-        f"in {summary.seconds:.1f} s"
-    )
-    progress.say(f"report: {out.store.uri(layout.REPORT)}" if summary.steps else f"features: {out.store.root}")
-    return summary
+    _finish(kept, outcome, seconds)
+    return outcome.summary

@@ -2,17 +2,17 @@
 
 import traceback
 
+from segmentation.config import read_toml, snake_keys
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.pipelines.discover import discover
 from segmentation.pipelines.progress import warn
 from segmentation.pipelines.summary import Summary
-from segmentation.settings import read_toml, snake_keys
 from segmentation.storage import Location
 
 
 def nightly(config: Location) -> list[Summary]:
     """Run `discover` on each [[archive]] table of CONFIG. One that fails does not stop the others."""
-    shared = snake_keys(read_toml(config))
+    shared = read_toml(config)
     archives = shared.pop("archive", None)
     if not isinstance(archives, list) or not archives or not all(isinstance(a, dict) for a in archives):
         raise UsageError(f"{config} lists no [[archive]]")
@@ -28,5 +28,5 @@ def nightly(config: Location) -> list[Summary]:
             if not isinstance(error, ActionsegError):
                 traceback.print_exc()
             warn(f"error: archive {number} ({source}): {error}")
-            summaries.append(Summary("failed", str(out), error=str(error)))
+            summaries.append(Summary.of_failure(str(out), error))
     return summaries

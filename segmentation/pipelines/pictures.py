@@ -34,7 +34,7 @@ def _grab(patience_s: float, batch: list[_Wanted]) -> list[Picture]:
     (recording, key, segments, indices), pictures = batch[0], []
     assert recording.entry and segments.seconds is not None
     moments = [Moment(*np.interp([i + 0.2, i + 0.8], range(len(segments.seconds)), segments.seconds)) for i in indices]
-    with suppress(BadRecording, Archived, Changed, Missing):
+    with suppress(MemoryError, BadRecording, Archived, Changed, Missing):
         found = decoded(
             recording.store,
             recording.entry,
@@ -72,9 +72,7 @@ def find_pictures(
     """The last run's pictures stay while their videos do, so a quiet night decodes nothing for them."""
     keys = usable_keys(result.items)
     recordings = {recording.name: recording for recording in source.recordings}
-    each = int(
-        np.clip(_MOST // sum(len(notes["used"]) for notes in result.record["activities"].values()), 1, _PER_STEP)
-    )
+    each = int(np.clip(_MOST // sum(len(notes.used) for notes in result.record.activities.values()), 1, _PER_STEP))
     kept, counts = [], Counter[tuple[str, str]]()
     for picture in last.pictures if last else ():
         if keys.get(picture.video) == picture.key:
@@ -90,5 +88,5 @@ def find_pictures(
             for video, index in fresh[: each - counts[activity, label]]:
                 wanted[video].append(index)
     batches = [[_Wanted(recordings[v], keys[v], result.segments[v], sorted(i))] for v, i in wanted.items()]
-    grabbed = engine.map("pictures", partial(_grab, patience_s), batches)
+    grabbed = engine.map("pictures", partial(_grab, patience_s), batches, lost=lambda batch: [])
     return kept + [picture for _, pictures in grabbed for picture in pictures]

@@ -1,70 +1,92 @@
 """What follows a run's publication: the report and the tables, which are drawn from the run, and pruning."""
 
+import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
-from segmentation.errors import Missing, StorageError
+from segmentation.redaction import without_secrets
 from segmentation.storage import formats, layout, results
-from segmentation.storage.formats import Header
+from segmentation.storage.cache import digest
+from segmentation.storage.kept import Kept
+from segmentation.storage.people import Labels
+from segmentation.storage.pruning import forget_pictures, prune
+from segmentation.storage.records import RunRecord
 from segmentation.storage.results import Result
 from segmentation.storage.runs import Out
 
 
-def new_record(run: str, before: Header | None, keep_runs: int) -> Header:
-    """`computed` is the run that made the segments, which naming their steps does not change."""
-    return {
-        "run": run,
-        "computed": run,
-        "history": [run, *(before["history"] if before else [])][:keep_runs],
-        "time": datetime.now(UTC).isoformat(timespec="seconds"),
-    }
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def history_after(run: str, before: RunRecord | None, keep_runs: int) -> list[str]:
+    return [run, *(before.history if before else [])][:keep_runs]
+
+
+def _stamp(record: RunRecord) -> dict[str, str]:
+    return {"run": record.run, "names": digest(record.names)}
 
 
 def _drawn(result: Result) -> dict[str, bytes]:
-    """The file that `_is_shown` reads comes last."""
-    files, header = {}, {"run": result.record["run"]}
+    """The last file has the checksums of the others."""
+    files, stamp = {}, _stamp(result.record)
     if result.segments:
         from segmentation.report.page import render
         from segmentation.report.statistics import describe
         from segmentation.report.tables import tables_of
 
         activities = describe(result)
-        files = {
-            layout.TABLES[name]: formats.dump_table(t, header) for name, t in tables_of(result, activities).items()
-        }
+        files = {layout.TABLES[name]: formats.dump_table(t, stamp) for name, t in tables_of(result, activities).items()}
         files[layout.REPORT] = render(result, activities)
+    header = stamp | {"checksums": {name: zlib.crc32(data) for name, data in files.items()}}
     return files | {layout.FAILURES: formats.dump_table(results.failures_table(result.items), header)}
 
 
-def _is_shown(out: Out, run: str) -> bool:
-    with suppress(Missing, formats.Unreadable):
-        has_report = out.head_file != layout.SEGMENTS or out.store.find(layout.REPORT)
-        return bool(has_report and out.table(layout.FAILURES, [])[1]["run"] == run)
+def _is_drawn(out: Out, record: RunRecord) -> bool:
+    with suppress(*formats.DAMAGE):
+        header = out.table(layout.FAILURES)[1]
+        if _stamp(record).items() <= header.items():
+            return all(zlib.crc32(out.store.read(name)) == total for name, total in header["checksums"].items())
     return False
 
 
-def show(out: Out, known: Result | None = None) -> Header:
-    """Bring the files beside the head in line with it, after publishing or a kill in between. Gives its record."""
-    run, drew = "", False
-    while (head := out.head()) and head.run != run:  # again, if another run published meanwhile
-        run = head.run
-        if drew or not _is_shown(out, run):
-            result = known if known and known.record["run"] == run else out.load(run)
-            keys = {item.key for item in result.items} if result.record["pictures"] else set()
-            out.forget_pictures(result.record, keys)
+def show(kept: Kept, result: Result) -> RunRecord:
+    """Bring the head in line with the names, and the files beside it with the head. Gives the record that is shown.
+
+    It looks again after each change, since another run or another name may have come meanwhile.
+    """
+    out, drawn = kept.out, None
+    while True:
+        head = out.head()
+        if head.run and head.run != result.record.run:
+            result = out.load(head.run)
+        record = kept.named(result).record
+        if not head.shows(record):
+            out.replace_head(result, head)
+        elif drawn == _stamp(record) or _is_drawn(out, record):
+            return record
+        else:
+            forget_pictures(out, record, {item.key for item in result.items} if record.pictures else set())
             for name, data in _drawn(result).items():
                 out.store.write(name, data)
-            drew = True
-    return out.record(run)
+            drawn = _stamp(record)
 
 
-def tidy(out: Out, result: Result | None) -> list[str]:
-    """The result stands even if this fails, and the next run tries again."""
+def after_publishing(chore: Callable[[], object]) -> list[str]:
+    """What was published stands whatever happens here, so a fault is a warning. The next run tries again."""
     try:
-        record = show(out, result)
-        # After naming, a run that began earlier may still be at work, and need what is not in use yet.
-        if record["computed"] == record["run"]:
-            out.prune(record)
-    except StorageError as error:
-        return [f"the result is published, but tidying up failed: {error}"]
+        chore()
+    except Exception as error:
+        return [without_secrets(f"the result is published, but tidying up failed: {error}")]
     return []
+
+
+def _tidy(kept: Kept, result: Result) -> None:
+    record = show(kept, result)
+    prune(kept.out, record, keeping=[recording.cached.key for recording in kept.read(Labels).in_use()])
+
+
+def tidy(kept: Kept, result: Result) -> list[str]:
+    return after_publishing(partial(_tidy, kept, result))

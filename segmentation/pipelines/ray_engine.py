@@ -22,6 +22,8 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from segmentation.errors import ActionsegError, WorkerLost
 from segmentation.pipelines.engine import Engine, Job, gpu_runner
 from segmentation.pipelines.progress import Progress
+from segmentation.pipelines.waiting import Wait
+from segmentation.settings import RunSettings
 from segmentation.threads import limit_new_libraries, one_thread_each
 
 T = TypeVar("T")
@@ -29,7 +31,6 @@ T = TypeVar("T")
 WORKERS_PER_GPU = 80
 _IDLE_S = 60.0
 _GPU_WAIT_S = 60.0
-_NO_WORKER_S = 1800.0
 _FAILED_STARTS = 8
 
 
@@ -124,11 +125,14 @@ class _GpuPool:
 class RayEngine(Engine):
     name = "ray"
 
-    def __init__(self, progress: Progress, gpu_fraction: float, *, may_grow: bool) -> None:
+    def __init__(self, progress: Progress, settings: RunSettings, *, may_grow: bool) -> None:
         super().__init__(progress)
         self._may_grow = may_grow
-        self._gpus = _GpuPool(gpu_fraction)
-        self._gpus_present = self._first_network = 0.0
+        self._gpus = _GpuPool(settings.gpu_fraction)
+        self._cpu_wait = Wait("CPU", 1, settings.wait_timeout)
+        self._gpu_wait_s = min(_GPU_WAIT_S, settings.wait_timeout)
+        self._gpu_wait: Wait | None = None
+        self._gpus_present = 0.0
         self._workers: dict[threading.Thread, Any] = {}
         self._serving: set[threading.Thread] = set()
         self._failed_starts = 0
@@ -139,7 +143,7 @@ class RayEngine(Engine):
         return partial(_get, ray.put(value))
 
     def _supervise(self) -> None:
-        last_served = last_network = time.monotonic()
+        last_network = time.monotonic()
         try:
             while not self._closed.wait(0.1):
                 now, resources = time.monotonic(), ray.cluster_resources()
@@ -151,9 +155,9 @@ class RayEngine(Engine):
                 elif now - last_network > _IDLE_S:
                     self._gpus.resize(0)
                 if self._serving or not self._open:
-                    last_served = now
-                elif now - last_served > _NO_WORKER_S:
-                    raise ActionsegError(f"the cluster had no free CPU for {_NO_WORKER_S / 60:.0f} minutes")
+                    self._cpu_wait.over()
+                else:
+                    self._cpu_wait.go_on_or_fail()
         except Exception as error:
             self._fail_all(error if isinstance(error, ActionsegError) else WorkerLost(_cause(error)))
 
@@ -222,9 +226,9 @@ class RayEngine(Engine):
         if not job.uses_network:
             return None
         # Worth a wait only if the GPU is there already, and not for long: another job may hold it.
-        self._first_network = self._first_network or time.monotonic()
+        self._gpu_wait = self._gpu_wait or Wait("GPU", 1, self._gpu_wait_s, "going on with CPUs")
         while self._gpus.fraction and self._gpus_present and not self._gpus.ready:
-            if time.monotonic() - self._first_network > _GPU_WAIT_S or self._closed.wait(0.1):
+            if not self._gpu_wait.going_on() or self._closed.wait(0.1):
                 break
         gpu = self._gpus.take()
         self.network_jobs["gpu" if gpu else "cpu"] += 1

@@ -12,7 +12,7 @@ from segmentation.pipelines.viewing import LONGEST_SIDE, detect_palms
 from segmentation.storage import Location
 from segmentation.storage.models import load_model
 from segmentation.tsm.cleaning import Cleaner
-from segmentation.tsm.design import Design, View
+from segmentation.tsm.design import View
 from segmentation.tsm.pictures import resized
 from segmentation.tsm.tracking import Tracker
 from segmentation.tsm.views import view_of
@@ -39,9 +39,9 @@ class Stream:
         if not fps > 0 or (window_step is not None and window_step < 1):
             raise UsageError("fps and window_step must be above 0")
         card, parts, identity = load_model(model)
-        self.classes: list[str] = card["classes"]
-        self._fps, self._design = fps, Design(**card["design"])
-        design, shortest = self._design, np.array(card["shortest_runs"])
+        self.classes: list[str] = card.classes
+        self._fps, self._design = fps, card.design
+        design, shortest = self._design, np.array(card.shortest_runs)
         step = window_step or int(shortest.min())
         self.delay_s = float(design.offsets[-1] + step + shortest.max()) / design.fps + 1 / fps
         self._windows = Windows(partial(Runner(design, identity, lambda: parts).answer, "probabilities"), design, step)

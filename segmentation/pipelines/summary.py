@@ -2,20 +2,23 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Literal
 
 from segmentation.errors import StorageError
+from segmentation.pipelines.publishing import now
+from segmentation.redaction import without_secrets
 from segmentation.storage import formats, layout
-from segmentation.storage.formats import Header
+from segmentation.storage.records import RunRecord
 from segmentation.storage.runs import Out
+
+Status = Literal["published", "unchanged", "failed", "running"]
 
 
 @dataclass
 class Summary:
-    """What a job returns, and leaves in `summary.json`."""
+    """What a job returns, and leaves in `summary.json`. That says `running` until then, and for good after a kill."""
 
-    status: Literal["published", "unchanged", "failed"]
+    status: Status
     out: str
     run: str | None = None
     videos: int = 0
@@ -27,17 +30,20 @@ class Summary:
     seconds: float = 0.0
 
     @classmethod
-    def of(cls, status: Any, out: Out, record: Header, read: int = 0) -> "Summary":
-        activities = record.get("activities", {})
+    def of(cls, status: Status, out: Out, record: RunRecord, read: int = 0) -> "Summary":
         steps = {
-            name: sorted({record["names"].get(name, {}).get(label, label) for label in activity["used"]})
-            for name, activity in activities.items()
+            name: sorted({record.names.get(name, {}).get(label, label) for label in notes.used})
+            for name, notes in record.activities.items()
         }
-        warnings = [note for activity in activities.values() for note in activity["warnings"]]
-        return cls(status, out.store.root, record["run"], record["videos"], record["skipped"], read, steps, warnings)
+        warnings = [warning for notes in record.activities.values() for warning in notes.warnings]
+        return cls(status, out.store.root, record.run, record.videos, record.skipped, read, steps, warnings)
+
+    @classmethod
+    def of_failure(cls, out: str, error: BaseException, seconds: float = 0.0) -> "Summary":
+        cause = without_secrets(str(error) or type(error).__name__)
+        return cls("failed", without_secrets(out), error=cause, seconds=seconds)
 
     def leave(self, out: Out) -> None:
         if out.marker:
             with suppress(StorageError):
-                stamp = {"time": datetime.now(UTC).isoformat(timespec="seconds")}
-                out.store.write(layout.SUMMARY, formats.dump_json(stamp | asdict(self)))
+                out.store.write(layout.SUMMARY, formats.dump_json({"time": now()} | asdict(self)))

@@ -27,20 +27,6 @@ def _fit(sample: list[Rows], truth: Mapping[str, Segments], classes: int, seed: 
     return flatten("", teaching.fit(Loaded(sample), [recording.rows for recording in sample], labels, classes, seed))
 
 
-def _with_truth(found: Segments, truth: Segments) -> Segments:
-    """Where there is a label it stands, to the frame."""
-    assert found.confidence is not None
-    edges = np.union1d(found.frames, truth.frames)
-    given = np.where(edges[:-1] < truth.frames[-1], truth.at(edges[:-1]), UNKNOWN)
-    confidence = np.where(given == UNKNOWN, found.confidence[found.index_at(edges[:-1])], 1)
-    seconds = None
-    if found.seconds is not None and truth.seconds is not None:
-        seconds = np.where(np.isin(edges, found.frames), *(np.interp(edges, s.frames, s.edges) for s in (found, truth)))
-    return Segments.from_rows(
-        np.where(given == UNKNOWN, found.at(edges[:-1]), given), Timeline(edges, seconds), confidence
-    )
-
-
 def _label(
     arrays: Callable[[], Arrays], truths: Callable[[], Mapping[str, Segments]], batch: list[Rows]
 ) -> list[Segments]:
@@ -49,7 +35,7 @@ def _label(
         (rows, timeline), truth = recording.load(), truths().get(recording.name)
         labels, confidence = model.label(rows, _numbered(truth, timeline) if truth else None)
         found = to_segments(labels, timeline, confidence)
-        segments.append(_with_truth(found, truth) if truth else found)
+        segments.append(found.corrected(truth) if truth else found)
     return segments
 
 

@@ -1,6 +1,7 @@
 """`train`: from videos and their labels to a model."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -8,28 +9,30 @@ from typing import Any
 
 import numpy as np
 
+from segmentation import versions
+from segmentation.config import load_settings
 from segmentation.errors import ActionsegError
 from segmentation.features.weights import read_weights, weights_identity
 from segmentation.labels.annotation import Annotation, assign_videos
 from segmentation.labels.reading import read_labels
 from segmentation.pipelines.engine import on_cluster, open_engine
 from segmentation.pipelines.fitting import Fitting, fit_here
-from segmentation.pipelines.footage import Footage, FootageRecipe
-from segmentation.pipelines.gather import Archive
+from segmentation.pipelines.footage import Footage, FootageRecipe, is_stored
+from segmentation.pipelines.gather import Archive, bytes_of
 from segmentation.pipelines.guards import refuse_passing_folder, report_skipped
-from segmentation.pipelines.job import code_version
 from segmentation.pipelines.progress import Progress, warn
+from segmentation.pipelines.publishing import after_publishing
 from segmentation.pipelines.ray_start import connected
-from segmentation.pipelines.summary import Summary
+from segmentation.pipelines.summary import Status, Summary
 from segmentation.pipelines.tuning import tune
 from segmentation.segments import BACKGROUND, UNKNOWN
 from segmentation.settings import TrainSettings
 from segmentation.storage import Location, formats, layout, models
 from segmentation.storage.cache import digest
-from segmentation.storage.formats import Header
+from segmentation.storage.models import ModelCard, Plan, Training
 from segmentation.storage.results import usable_keys
 from segmentation.storage.runs import Out
-from segmentation.storage.source import list_source
+from segmentation.storage.source import DEFAULT_ACTIVITY, list_source
 from segmentation.timeline import Timeline
 from segmentation.tsm.clips import UNLABELLED, hold_out
 from segmentation.tsm.design import HAND_BACKBONE, PRESETS, Design, Schedule, Task, best_round
@@ -80,11 +83,11 @@ def _hand_warnings(design: Design, found: np.ndarray, labels: np.ndarray) -> lis
     ]
 
 
-def _stored_card(out: Out) -> Header:
+def _stored_card(out: Out) -> ModelCard | None:
     """A damaged model is trained anew. One of a newer format is refused, and so kept."""
     with suppress(formats.Unreadable):
-        return models.load_model(out.store.root).card if out.store.find(layout.MODEL) else {}
-    return {}
+        return models.load_model(out.store.root).card if out.store.find(layout.MODEL) else None
+    return None
 
 
 def _task(
@@ -118,49 +121,96 @@ def _uses_ray(settings: TrainSettings, design: Design, schedule: Schedule) -> bo
     return settings.engine == "ray" or (settings.engine == "auto" and (large or on_cluster()))
 
 
-def _train(
-    archive: Archive, annotations: dict[str, Annotation], settings: TrainSettings, plan: Header, progress: Progress
-) -> Summary:
-    """Store the frames, fine-tune, tune the cleaning, and publish."""
+def _plan(settings: TrainSettings) -> Plan:
     design, schedule = _preset(settings)
-    pretrained = {name: read_weights(name, place) for name, place in _pretrained(design, settings).items()}
-    may_grow, stored = on_cluster(), {entry.key for entry in archive.out.walk("work")}
-    # Frames may show people, so users delete them.
-    archive.todo = [
-        todo._replace(cached=todo.cached and models.frames_file(todo.key, 0) in stored) for todo in archive.todo
-    ]
-    engine = partial(open_engine, settings, progress, recordings=len(annotations), size=archive.bytes_to_read)
-    with connected() if (on_ray := _uses_ray(settings, design, schedule)) else nullcontext():
-        with engine() as workers:
-            read = archive.extract(workers)
-        report_skipped(archive.items(), settings)
-        task, videos, classes, warnings = _task(archive, annotations, settings)
-        for warning in warnings:
-            warn(warning)
-        progress.say(f"{len(classes)} classes, {task.updates:,} updates, {len(task.held_out):,} videos held out")
-        fitting = Fitting(task, archive.out, _run_id(archive, annotations, plan), pretrained)
-        if on_ray:
-            from segmentation.pipelines.ray_train import fit_on_ray
-
-            fit_on_ray(fitting, settings, progress, may_grow=may_grow)
-        else:
-            fit_here(fitting, progress, gpu=settings.device != "cpu")
-        parts, history = fitting.finished()
-        with engine() as workers:
-            cleaning = tune(task, parts, fitting.run, workers, mstcn=settings.mstcn == "on")
-    data = {"updates": task.updates, "videos": len(videos), "held_out": [videos[index] for index in task.held_out]}
-    card = {"run": fitting.run, "classes": classes, "design": asdict(design), **cleaning, "training": plan | data}
-    card |= {"kept_update": best_round(history)["update"], "history": history, "actionseg": code_version()}
-    models.save_model(archive.out, card, parts)
-    skipped = len(annotations) - len(videos)
-    return Summary(
-        "published", archive.out.root, fitting.run, len(videos), skipped, read, {"default": classes}, warnings
+    return Plan(
+        **asdict(schedule) | settings.model_dump(include={"preset", "updates", "validation", "seed", "mstcn"}),
+        pretrained={name: weights_identity(name, place) for name, place in _pretrained(design, settings).items()},
+        design=digest(asdict(design)),
+        own_boxes=bool(settings.boxes),
     )
 
 
-def _run_id(archive: Archive, annotations: dict[str, Annotation], plan: Header) -> str:
+def _run_id(archive: Archive, annotations: dict[str, Annotation], plan: Plan) -> str:
     data = [(key, annotations[video].content) for video, key in usable_keys(archive.items()).items()]
-    return digest(plan, data, code_version())
+    return digest(plan.model_dump(), data, versions.code_version())
+
+
+def _fit(
+    archive: Archive,
+    annotations: dict[str, Annotation],
+    settings: TrainSettings,
+    plan: Plan,
+    progress: Progress,
+    *,
+    may_grow: bool,
+) -> tuple[ModelCard, list[str]]:
+    """Fine-tune, tune the cleaning, and publish. Also gives any warnings."""
+    design, schedule = _preset(settings)
+    pretrained = {name: read_weights(name, place) for name, place in _pretrained(design, settings).items()}
+    task, videos, classes, warnings = _task(archive, annotations, settings)
+    for warning in warnings:
+        warn(warning)
+    progress.say(f"{len(classes)} classes, {task.updates:,} updates, {len(task.held_out):,} videos held out")
+    fitting = Fitting(task, archive.out, _run_id(archive, annotations, plan), pretrained)
+    if _uses_ray(settings, design, schedule):
+        from segmentation.pipelines.ray_train import fit_on_ray
+
+        fit_on_ray(fitting, settings, progress, may_grow=may_grow)
+    else:
+        fit_here(fitting, progress, gpu=settings.device != "cpu")
+    parts, history = fitting.finished()
+    with open_engine(settings, progress, recordings=len(annotations), size=0) as engine:
+        cleaning = tune(task, parts, fitting.run, engine, mstcn=settings.mstcn == "on")
+    training = Training(
+        **plan.model_dump(exclude={"updates"}),
+        updates=task.updates,
+        videos=len(videos),
+        held_out=[videos[index] for index in task.held_out],
+        keys=list(usable_keys(archive.items()).values()),
+    )
+    card = ModelCard(
+        **dict(cleaning),
+        run=fitting.run,
+        classes=classes,
+        design=design,
+        training=training,
+        kept_update=best_round(history).update,
+        history=history,
+        actionseg=versions.code_version(),
+    )
+    models.save_model(archive.out, card, parts)
+    return card, warnings
+
+
+def _train(
+    archive: Archive, annotations: dict[str, Annotation], settings: TrainSettings, out: Out, progress: Progress
+) -> tuple[Summary, ModelCard]:
+    """Videos that the stored model has not seen are read first. If none can be used, it may still stand."""
+    plan, card, may_grow = _plan(settings), _stored_card(out), on_cluster()
+    out.claim()
+    with ThreadPoolExecutor(8) as threads:
+        stored = threads.map(lambda todo: todo.cached and is_stored(out.store, todo.key), archive.todo)
+        archive.todo = [todo._replace(cached=whole) for todo, whole in zip(archive.todo, stored, strict=True)]
+    engine = partial(open_engine, settings, progress, recordings=len(annotations))
+    read, seen, warnings = 0, set(card.training.keys if card else ()), list[str]()
+    if seen and (unseen := [todo for todo in archive.todo if todo.key not in seen]):
+        with engine(size=bytes_of(unseen)) as workers:
+            read = archive.extract(workers, sparing=seen)
+    status: Status = "unchanged"
+    if card and card.run == _run_id(archive, annotations, plan):
+        report_skipped(archive.items(), settings)
+    else:
+        with connected() if _uses_ray(settings, *_preset(settings)) else nullcontext():
+            with engine(size=archive.bytes_to_read) as workers:
+                read += archive.extract(workers)
+            report_skipped(archive.items(), settings)
+            status, (card, warnings) = (
+                "published",
+                _fit(archive, annotations, settings, plan, progress, may_grow=may_grow),
+            )
+    videos, steps = card.training.videos, {DEFAULT_ACTIVITY: card.classes}
+    return Summary(status, out.store.root, card.run, videos, len(annotations) - videos, read, steps, warnings), card
 
 
 def train(source: Location, model: Location, *, config: Location | None = None, **options: Any) -> Summary:
@@ -168,30 +218,24 @@ def train(source: Location, model: Location, *, config: Location | None = None, 
 
     Run again after an interruption, it goes on from its last checkpoint.
     """
-    began, settings, out = time.monotonic(), TrainSettings.load(config, options), Out(model, "train")
+    began, settings, out = time.monotonic(), load_settings(TrainSettings, config, options), Out(model, "train")
     refuse_passing_folder(out)
     _refuse_missing_gpu(settings)
-    (design, schedule), listed = _preset(settings), list_source(source)
+    listed = list_source(source)
     annotations = assign_videos(read_labels(settings.labels, settings, warn), [r.name for r in listed.recordings], warn)
-    recipe = FootageRecipe(design, settings, listed, out.store)
-    labelled = listed._replace(
-        recordings=[recording for recording in listed.recordings if recording.name in annotations]
-    )
-    archive = Archive(labelled, out.store, recipe, [])
-    plan = settings.model_dump(include={"preset", "updates", "validation", "seed", "mstcn"}) | asdict(schedule)
-    plan |= {"pretrained": {name: weights_identity(name, at) for name, at in _pretrained(design, settings).items()}}
-    plan |= {"design": digest(asdict(design)), "own_boxes": bool(settings.boxes)}
+    recipe = FootageRecipe(_preset(settings)[0], settings, listed, out.store)
+    labelled = listed._replace(recordings=[one for one in listed.recordings if one.name in annotations])
     with Progress(settings.quiet) as progress:
-        if (card := _stored_card(out)).get("run") == _run_id(archive, annotations, plan):
-            out.store.write(layout.MODEL_CARD, formats.dump_json(card))
-            summary = Summary(
-                "unchanged", out.store.root, card["run"], len(annotations), steps={"default": card["classes"]}
-            )
-        else:
-            out.claim()
-            progress.say(f"{len(annotations):,} of the {len(listed.recordings):,} videos in {listed.uri} have labels")
-            summary = _train(archive, annotations, settings, plan, progress)
-    models.clear_work(out.store, recipe.boxes_keys(labelled))
+        progress.say(f"{len(annotations):,} of the {len(listed.recordings):,} videos in {listed.uri} have labels")
+        summary, card = _train(Archive(labelled, out.store, recipe, []), annotations, settings, out, progress)
+
+    def tidy() -> None:
+        models.save_card(out.store, card)
+        models.clear_work(out.store, recipe.boxes_keys(labelled))
+
+    for warning in after_publishing(tidy):
+        summary.warnings.append(warning)
+        warn(warning)
     summary.seconds = round(time.monotonic() - began, 3)
     progress.say(f"{summary.status}: the model in {summary.out}, in {summary.seconds:.0f} s")
     return summary

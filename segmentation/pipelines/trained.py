@@ -81,9 +81,9 @@ def _read_labels(
 class _ModelRecipe(Viewed):
     def __init__(self, location: str, settings: RunSettings, source: Source) -> None:
         self.model = load_model(location)
-        super().__init__(Design(**self.model.card["design"]), settings, source)
+        super().__init__(self.model.card.design, settings, source)
         self.description["model"] = self.model.identity
-        if self.tracked and self.model.card["training"]["own_boxes"]:
+        if self.tracked and self.model.card.training.own_boxes:
             warn("the model was trained on your own hand boxes, and the detector's may differ; give --boxes")
 
     def _runner(self, engine: Engine) -> Runner:
@@ -108,7 +108,7 @@ class LabelRecipe(_ModelRecipe):
 
     def __init__(self, settings: PredictSettings, source: Source) -> None:
         super().__init__(settings.model, settings, source)
-        shortest = self.model.card["shortest_runs"]
+        shortest = self.model.card.shortest_runs
         offline = settings.mstcn == "on" and "mstcn" in self.model.parts
         self.description["step"] = None if offline else settings.window_step or min(shortest)
         self.description["shortest_runs"] = shortest if settings.cleaning == "on" else [1] * len(shortest)

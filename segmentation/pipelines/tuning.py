@@ -10,7 +10,7 @@ from segmentation.evaluation.metrics import OVERLAPS, score
 from segmentation.pipelines.engine import Engine, on_device
 from segmentation.pipelines.trained import Runner
 from segmentation.segments import Segments
-from segmentation.storage.models import Arrays
+from segmentation.storage.models import Arrays, Cleaning
 from segmentation.tsm.cleaning import KAPPAS, cleaned, shortest_runs
 from segmentation.tsm.clips import UNLABELLED
 from segmentation.tsm.design import Task, View
@@ -52,7 +52,7 @@ def _train_mstcn(*arguments: Any) -> Arrays:
     return train(*arguments)
 
 
-def _sweep(task: Task, runner: Runner, engine: Engine) -> dict[str, Any]:
+def _sweep(task: Task, runner: Runner, engine: Engine) -> Cleaning:
     training = [labels for video, labels in enumerate(task.labels) if video not in task.held_out]
     options = {kappa: shortest_runs(training, task.classes, kappa, task.design.half_window) for kappa in KAPPAS}
     f1 = {}
@@ -68,10 +68,10 @@ def _sweep(task: Task, runner: Runner, engine: Engine) -> dict[str, Any]:
             scores = score([pairs], matching="none", ignore=[str(UNLABELLED)])
             f1[kappa] = float(np.mean([scores[f"f1@{overlap}"] for overlap in OVERLAPS]))
     kappa = max(reversed(KAPPAS), key=lambda kappa: f1.get(kappa, 0))  # of equals, the one that erases least
-    return {"kappa": kappa, "f1_by_kappa": f1, "shortest_runs": options[kappa].tolist()}
+    return Cleaning(kappa=kappa, f1_by_kappa=f1, shortest_runs=options[kappa].tolist())
 
 
-def tune(task: Task, parts: dict[str, Arrays], run: str, engine: Engine, *, mstcn: bool) -> dict[str, Any]:
+def tune(task: Task, parts: dict[str, Arrays], run: str, engine: Engine, *, mstcn: bool) -> Cleaning:
     """Gives the settings for cleaning, and adds the MS-TCN to `parts`."""
     runner = Runner(task.design, run, engine.share(dict(parts)))
     if mstcn:

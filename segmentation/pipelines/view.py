@@ -7,7 +7,7 @@ import threading
 import webbrowser
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain
@@ -21,6 +21,7 @@ from segmentation.pipelines.progress import warn
 from segmentation.report.page import render
 from segmentation.report.statistics import describe
 from segmentation.storage import Location, open_parent
+from segmentation.storage.kept import Kept
 from segmentation.storage.results import Result
 from segmentation.storage.runs import Out
 from segmentation.storage.source import recording_uri
@@ -42,8 +43,8 @@ class ReportServer(ThreadingHTTPServer):
 
     def __init__(self, out: Location, port: int = 0) -> None:
         self.out = Out(out)
-        self._load = lru_cache(1)(self.out.load)
-        self.out.current()
+        self._kept = Kept(self.out)
+        self._shown = self._kept.current()
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except (OSError, OverflowError) as error:
@@ -57,19 +58,19 @@ class ReportServer(ThreadingHTTPServer):
         self.server_port = self.socket.getsockname()[1]
 
     def _result(self) -> Result:
-        if not (head := self.out.head()):
-            raise self.out.nothing_published()
-        return self._load(head.run)
+        if self.out.head().run != self._shown.record.run:
+            self._shown = self.out.current()
+        return self._shown
 
     def page(self) -> bytes:
-        result = self._result()
+        result = self._kept.named(self._result())
         return render(result, describe(result), live=True)
 
     def clip(self, video: str, start: float, end: float) -> Iterable[bytes]:
         result = self._result()
         if video not in result.segments or not (0 <= start <= end < math.inf):
             raise ActionsegError("the result has no such stretch of video")
-        store, key = open_parent(recording_uri(result.record["folder"], video))
+        store, key = open_parent(recording_uri(result.record.folder, video))
         stretch = partial(
             clip, start=start, end=min(end, start + _LONGEST_CLIP_S), length_s=result.segments[video].edges[-1]
         )

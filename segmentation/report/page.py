@@ -91,14 +91,16 @@ def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> 
             )
     longest = max(np.percentile(step.durations, 98) for step in activity.steps if step.label in (found or labels))
     names = result.names(activity.name)
-    notes = result.record["activities"][activity.name]
+    notes = result.record.activities[activity.name]
     return {
         "activity": activity,
-        "warnings": notes["warnings"],
-        "changes": {key: sorted({names.get(label, label) for label in notes[key]}) for key in ("new", "retired")},
-        "frames_kept": notes["frames_kept"],
+        "warnings": notes.warnings,
+        "changes": {
+            key: sorted({names.get(label, label) for label in getattr(notes, key)}) for key in ("new", "retired")
+        },
+        "frames_kept": notes.frames_kept,
         "numbers": numbers,
-        "own_labels": {label: [s for s in notes["used"] if names.get(s) == label] for label in labels},
+        "own_labels": {label: [s for s in notes.used if names.get(s) == label] for label in labels},
         "pictures": pictures,
         "longest": longest,
         "histograms": [np.histogram(s.durations.clip(max=longest), _BINS, (0, longest))[0] for s in activity.steps],
@@ -141,7 +143,7 @@ def render(result: Result, activities: list[Activity], *, live: bool = False) ->
         record=result.record,
         format=FORMAT,
         live=live,
-        playable=live and "width" not in result.record["features"],
+        playable=live and result.record.of_videos,
         sections=sections,
         colours=[(colour, ink(colour)) for colour in COLOURS],
         most_steps=max(len(section["numbers"]) for section in sections),

@@ -16,11 +16,15 @@ class CacheMiss(Missing):
 
 
 class Cached(NamedTuple):
-    """A feature file has no timeline of its own, and keeps the orientation that it came in."""
+    """A feature file has no timeline of its own, and keeps the orientation that it came in.
+
+    `content` is the recording's content id, which format 1 did not store.
+    """
 
     features: np.ndarray
     timeline: Timeline | None = None
     damaged: int = 0
+    content: str | None = None
 
 
 def digest(*parts: object) -> str:
@@ -33,7 +37,9 @@ def cached_keys(out: Store) -> set[str]:
 
 def put(out: Store, key: str, cached: Cached) -> None:
     arrays = {"features": cached.features} | (cached.timeline._asdict() if cached.timeline else {})
-    out.write(layout.cache_file(key), formats.dump_arrays(arrays, {"damaged": cached.damaged}))
+    out.write(
+        layout.cache_file(key), formats.dump_arrays(arrays, {"damaged": cached.damaged, "content": cached.content})
+    )
 
 
 def get(out: Store, key: str) -> Cached:
@@ -41,8 +47,8 @@ def get(out: Store, key: str) -> Cached:
     name = layout.cache_file(key)
     try:
         arrays, header = formats.load_arrays(out.read(name), out.uri(name))
-    except (Missing, formats.Unreadable) as error:
+    except formats.DAMAGE as error:
         out.delete([name])
         raise CacheMiss(str(error)) from None
     timeline = Timeline(arrays["frames"], arrays["seconds"]) if "frames" in arrays else None
-    return Cached(arrays["features"], timeline, header["damaged"])
+    return Cached(arrays["features"], timeline, header.get("damaged", 0), header.get("content"))

@@ -18,11 +18,13 @@ PICTURES = "pictures.parquet"
 # A folder each, since that is what Athena takes for a table.
 TABLES = {name: f"tables/{name}/data.parquet" for name in ("segments", "steps", "transitions", "orders", "deviations")}
 
-TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY, *TABLES.values())
+KEPT_FILES = ("kept/options.json", "kept/names.json", "kept/labels.json")
+TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY, *TABLES.values(), *KEPT_FILES)
 RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, RECORD, MODEL, UNNAMED, TRUTH, PICTURES)
 
 CACHE_FILE = re.compile(r"cache/([0-9a-f]{32})\.safetensors")
-RUN_FILE = re.compile(rf"runs/(\d{{8}}-\d{{6}}-\d{{6}}-[0-9a-f]{{4}})/(?:{'|'.join(map(re.escape, RUN_FILES))})")
+RUN_FILE = re.compile(rf"runs/(\d{{8}}-\d{{6}}-\d{{6}}-[0-9a-f]{{4}})/({'|'.join(map(re.escape, RUN_FILES))})")
+_REVISION = re.compile(r"kept/\w+/(\d+)\.json")
 
 
 def cache_file(key: str) -> str:
@@ -31,6 +33,20 @@ def cache_file(key: str) -> str:
 
 def run_file(run: str, name: str) -> str:
     return f"runs/{run}/{name}"
+
+
+def kept_copy(document: str) -> str:
+    return f"kept/{document}.json"
+
+
+def kept_revision(document: str, revision: int) -> str:
+    return f"kept/{document}/{revision:06}.json"
+
+
+def revision_of(key: str) -> int:
+    """0 for any other file."""
+    match = _REVISION.fullmatch(key)
+    return int(match[1]) if match else 0
 
 
 def is_own(key: str) -> bool:

@@ -12,24 +12,71 @@ import numpy as np
 
 from segmentation.errors import ActionsegError, Missing
 from segmentation.storage import Location, Store, formats, layout, open_store
-from segmentation.storage.formats import Header
+from segmentation.storage.records import Stored
+from segmentation.tsm.design import Design, Round
 
 Arrays = dict[str, np.ndarray]
 RAY_FOLDER = "work/ray"
 _WORK_FILE = re.compile(rf"work/[0-9a-f]{{32}}(-\d+)?\.(safetensors|json)|{RAY_FOLDER}/[0-9a-f]{{32}}/.*")
 
 
+class Plan(Stored):
+    """All that shapes a training besides its data. `design` is a hash, and `pretrained` names the weights."""
+
+    preset: str
+    design: str | None = None
+    pretrained: dict[str, str]
+    own_boxes: bool
+    mstcn: str
+    updates: int | None
+    validation: float
+    seed: int
+    crop: tuple[int, int]
+    batch: int
+    learning_rate: float
+    frozen: int
+    clips_per_class: int
+    surround: bool
+
+
+class Training(Plan):
+    """`keys` are the cache keys of the videos that it learned from or held out."""
+
+    videos: int
+    held_out: list[str]
+    keys: list[str] = []
+
+
+class Cleaning(Stored):
+    kappa: float
+    f1_by_kappa: dict[float, float]
+    shortest_runs: list[int]
+
+
+class ModelCard(Cleaning):
+    run: str
+    classes: list[str]
+    design: Design
+    training: Training
+    kept_update: int
+    history: list[Round]
+    actionseg: str
+
+
 class Model(NamedTuple):
     """`parts` has the arrays of the network, and of the MS-TCN if there is one."""
 
-    card: Header
+    card: ModelCard
     parts: dict[str, Arrays]
     identity: str
 
 
-def save_model(store: Store, card: Header, parts: dict[str, Arrays]) -> None:
-    store.write(layout.MODEL, formats.dump_parts(parts, card))
-    store.write(layout.MODEL_CARD, formats.dump_json(card))
+def save_card(store: Store, card: ModelCard) -> None:
+    store.write(layout.MODEL_CARD, formats.dump_typed(card))
+
+
+def save_model(store: Store, card: ModelCard, parts: dict[str, Arrays]) -> None:
+    store.write(layout.MODEL, formats.dump_parts(parts, card.model_dump()))
 
 
 def load_model(location: Location) -> Model:
@@ -38,10 +85,10 @@ def load_model(location: Location) -> Model:
         data = store.read(layout.MODEL)
     except Missing:
         raise ActionsegError(f"{store.root} holds no model; `actionseg train` writes one") from None
-    parts, card = formats.load_parts(data, store.uri(layout.MODEL))
-    if "design" not in card:
+    parts, header = formats.load_parts(data, store.uri(layout.MODEL))
+    if "design" not in header:
         raise ActionsegError(f"{store.uri(layout.MODEL)} was not written by `actionseg train`")
-    return Model(card, parts, hashlib.sha256(data).hexdigest())
+    return Model(formats.typed(ModelCard, header, store.uri(layout.MODEL)), parts, hashlib.sha256(data).hexdigest())
 
 
 def checkpoint_file(run: str) -> str:

@@ -1,7 +1,8 @@
 """A run's result, and the tables that hold it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -10,8 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from segmentation.errors import Missing
+from segmentation.redaction import without_secrets
 from segmentation.segments import Segments, run_edges
-from segmentation.storage.formats import Header
+from segmentation.storage.formats import Unreadable
+from segmentation.storage.records import RunRecord
 
 _SEGMENTS = pa.schema(
     [(name, pa.string()) for name in ("video", "activity", "label")]
@@ -21,7 +25,7 @@ _SEGMENTS = pa.schema(
 _VIDEOS = pa.schema(
     [(name, pa.string()) for name in ("video", "activity", "key")]
     + [(name, pa.int64()) for name in ("rows", "columns", "damaged")]
-    + [("reason", pa.string()), ("lasting", pa.bool_())]
+    + [("reason", pa.string()), ("lasting", pa.bool_()), ("content", pa.string())]
 )
 _PICTURES = pa.schema([("video", pa.string()), ("key", pa.string()), ("frame", pa.int64()), ("jpeg", pa.binary())])
 
@@ -30,6 +34,7 @@ class Item(NamedTuple):
     """What became of one recording: the shape of its cached features, or the reason it was skipped.
 
     A `lasting` reason lies in the file itself, so it is not read again until it changes.
+    `content` names the footage, which labels and names are tied to.
     """
 
     video: str
@@ -40,6 +45,7 @@ class Item(NamedTuple):
     damaged: int = 0
     reason: str | None = None
     lasting: bool = False
+    content: str | None = None
 
 
 def usable_keys(items: list[Item]) -> dict[str, str]:
@@ -63,12 +69,22 @@ class Result:
     `models` holds each activity's arrays, and `truth` the labels that the run was given.
     """
 
-    record: Header
+    record: RunRecord
     items: list[Item]
     segments: dict[str, Segments] = field(default_factory=dict)
     models: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     truth: dict[str, Segments] = field(default_factory=dict)
     pictures: list[Picture] = field(default_factory=list)
+    damage: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def unless_damaged(self, *, expected: bool) -> Iterator[None]:
+        """Around the reading of one of its parts. One that is missing counts as damage only if it is `expected`."""
+        try:
+            yield
+        except (Missing, Unreadable) as fault:
+            if expected or isinstance(fault, Unreadable):
+                self.damage.append(str(fault))
 
     @cached_property
     def activities(self) -> dict[str, str]:
@@ -82,8 +98,7 @@ class Result:
         return dict(sorted(videos.items()))
 
     def names(self, activity: str) -> dict[str, str]:
-        names: dict[str, str] = self.record["names"].get(activity, {})
-        return names
+        return self.record.names.get(activity, {})
 
     def named(self, segments: Mapping[str, Segments] | None = None) -> dict[str, Segments]:
         """Its segments, or others of its videos, as users see them."""
@@ -104,7 +119,9 @@ def items_table(items: list[Item]) -> pa.Table:
 
 
 def table_items(table: pa.Table) -> list[Item]:
-    return list(map(Item._make, zip(*(table[name].to_pylist() for name in Item._fields), strict=True)))
+    items = [Item(*row) for row in zip(*table.to_pydict().values(), strict=True)]
+    # Format 1 has no content ids, and named a skipped row of a manifest with its URI's signature.
+    return [item._replace(video=without_secrets(item.video)) if item.reason else item for item in items]
 
 
 def failures_table(items: list[Item]) -> pa.Table:

@@ -16,6 +16,7 @@ from segmentation.errors import ActionsegError
 from segmentation.limits import MAX_VIDEOS
 from segmentation.redaction import without_secrets
 from segmentation.storage import Entry, Location, Store, formats, layout, open_parent, open_store
+from segmentation.storage.records import Marker
 from segmentation.tables import Row, column_name, read_table
 
 VIDEO_SUFFIXES = frozenset(
@@ -120,10 +121,10 @@ def _folder(store: Store, by_folder: bool) -> Source:
     if not is_video:
         entries = _feature_files(entries, outs)
         if "" in outs:
-            marker = formats.load_json(store.read(layout.MARKER), store.uri(layout.MARKER))
-            if "unfinished" in marker:
+            marker = formats.load_typed(Marker, store.read(layout.MARKER), store.uri(layout.MARKER))
+            if marker.unfinished:
                 raise ActionsegError(f"extract has not finished writing {store.root}; run it again")
-            fps = marker.get("feature_fps")
+            fps = marker.feature_fps
     names = [_printable(entry.key) for entry in entries]
     recordings = [Recording(n, _activity(n, by_folder), store, e) for n, e in zip(names, entries, strict=True)]
     return Source(store.root, store.root, recordings, is_video, fps)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
 HAND_BACKBONE = "resnet18"
 
@@ -86,9 +87,22 @@ class Task(NamedTuple):
     view: Callable[[int, int], View]
 
 
-def best_round(history: list[dict[str, Any]]) -> dict[str, Any]:
+class Round(BaseModel):
+    """The updates between two checkpoints. `waited_s` is the part of `seconds` spent waiting for data."""
+
+    update: int
+    workers: int
+    loss: float
+    seconds: float
+    waited_s: float
+    validation_loss: float | None = None
+    validation_accuracy: float | None = None
+    replicas_equal: bool
+
+
+def best_round(history: list[Round]) -> Round:
     """The most accurate on the held-out videos, and of equals the latest."""
-    return max(reversed(history), key=lambda figures: figures.get("validation_accuracy", 0))
+    return max(reversed(history), key=lambda figures: figures.validation_accuracy or 0)
 
 
 PRESETS = {

@@ -21,7 +21,7 @@ from torch.nn.parallel import DistributedDataParallel
 from segmentation import devices
 from segmentation.errors import ActionsegError
 from segmentation.tsm.clips import UNLABELLED, Clip, ClipSampler
-from segmentation.tsm.design import Schedule, Task, View, best_round
+from segmentation.tsm.design import Round, Schedule, Task, View, best_round
 from segmentation.tsm.inputs import Augmentation, as_inputs, draw
 from segmentation.tsm.network import HandTsm
 from segmentation.tsm.views import stacked
@@ -42,11 +42,11 @@ class Checkpoint:
     network: Arrays = field(default_factory=dict)
     optimiser: Arrays = field(default_factory=dict)
     best: Arrays = field(default_factory=dict)
-    history: list[dict[str, Any]] = field(default_factory=list)
+    history: list[Round] = field(default_factory=list)
 
     @property
     def update(self) -> int:
-        return int(self.history[-1]["update"]) if self.history else 0
+        return self.history[-1].update if self.history else 0
 
 
 class Batch(NamedTuple):
@@ -208,14 +208,21 @@ def fit(task: Task, pretrained: Mapping[str, bytes], resumed: Checkpoint | None,
             losses.append(learner.update(batch, (update + 0.5) / task.updates))
         if not np.isfinite(loss := _summed(torch.stack(losses).mean()).item() / workers):
             raise ActionsegError(f"training diverged by update {update + 1}; try a lower --learning-rate")
-        figures = {"update": update + 1, "workers": workers, "loss": loss}
-        figures |= {"seconds": time.monotonic() - began, "waited_s": waited}
+        seconds, validation = time.monotonic() - began, {}
         learner.agree()
         if tests:
-            figures |= learner.validate(_ahead(lambda clips: _batch(task, clips, None), tests, loaders))
+            validation = learner.validate(_ahead(lambda clips: _batch(task, clips, None), tests, loaders))
+        figures = Round(
+            update=update + 1,
+            workers=workers,
+            loss=loss,
+            seconds=seconds,
+            waited_s=waited,
+            replicas_equal=learner.replicas_equal(),
+            **validation,
+        )
         state.history.append(figures)
         state.network, state.optimiser = network.arrays(), learner.optimiser_arrays()
-        figures["replicas_equal"] = learner.replicas_equal()
         if best_round(state.history) is figures:
             state.best = state.network
         yield state

@@ -176,12 +176,18 @@ class Video:
             yield Shown(clock.tick(skipped * unit), None)
 
 
+def _blame_memory(error: av.FFmpegError) -> None:
+    if isinstance(error, MemoryError):
+        raise MemoryError from None
+
+
 @contextmanager
 def open_video(file: BinaryIO) -> Iterator[Video]:
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     try:
         container = av.open(file, "r", container_options=options, metadata_errors="replace", buffer_size=1 << 18)
     except av.FFmpegError as error:
+        _blame_memory(error)
         raise BadRecording(
             f"not a video, a playlist, or cut off before its index was written ({error.strerror})"
         ) from None
@@ -189,4 +195,5 @@ def open_video(file: BinaryIO) -> Iterator[Video]:
         try:
             yield Video(container)
         except av.FFmpegError as error:
+            _blame_memory(error)
             raise BadRecording(f"its pictures cannot be read ({error.strerror})") from None

@@ -7,11 +7,12 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from segmentation.errors import BadRecording
+from segmentation.limits import MAX_TSM_REPEATS
 from segmentation.timeline import Timeline
 from segmentation.video.decode import open_video
 from segmentation.video.isolation import heartbeat
 from segmentation.video.pictures import within
-from segmentation.video.sampling import Ending, tick_at
+from segmentation.video.sampling import Ending, refuse_time_lapse, tick_at
 
 
 class Row(NamedTuple):
@@ -40,6 +41,7 @@ def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Ro
             times.append(seconds)
             if frame is None or (tick := tick_at(seconds, fps)) < len(firsts):
                 continue
+            refuse_time_lapse(len(times), tick, fps, MAX_TSM_REPEATS, "encode it at a playing rate")
             while row and len(firsts) < tick:
                 firsts.append(len(times) - 1)
                 yield row

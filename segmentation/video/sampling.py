@@ -46,6 +46,15 @@ def tick_at(seconds: float, fps: float) -> int:
     return math.floor((seconds + SLACK_S) * fps)
 
 
+def refuse_time_lapse(frames: int, rows: int, fps: float, most_repeats: int, remedy: str) -> None:
+    """An hour of repeats is let through in any video, since a camera may pause that long."""
+    if rows - frames > 3600 * fps and rows > most_repeats * frames:
+        raise BadRecording(
+            f"a time-lapse: {frames:,} frames would be repeated into {rows:,} rows, "
+            f"past the limit of {most_repeats} times; {remedy}"
+        )
+
+
 def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]:
     """Batches of the first frame at or after each multiple of 1 / fps, then one `Ending`."""
     times, sampled = array("d"), array("q")

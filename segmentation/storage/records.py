@@ -1,0 +1,104 @@
+"""What OUT says about itself and about each of its runs."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from segmentation.settings import MethodSettings
+
+Option = bool | int | float | str | None
+# Each activity's names, by the labels that its steps have of their own.
+ShownNames = dict[str, dict[str, str]]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Marker(Stored):
+    """Whose OUT this is. `extract` adds the rate of its files, or the run that has yet to finish writing them."""
+
+    format: int = 0
+    command: str
+    feature_fps: float | None = None
+    unfinished: str | None = None
+
+
+class LabelChanges(Stored):
+    """The labels in use, and how they differ from the last run's."""
+
+    used: list[str] = []
+    new: list[str] = []
+    retired: list[str] = []
+    frames_kept: float | None = None
+
+
+class ActivityNotes(LabelChanges):
+    """One procedure's part of a run. `labels` turns the model's steps or classes into labels.
+
+    The rest is `discover`'s. `fitted_to` is a hash of all that the model was fitted to, and `founded_on` the
+    number of recordings at its last fresh search.
+    """
+
+    labels: dict[str, str] = {}
+    warnings: list[str] = []
+    method: MethodSettings | None = None
+    taught: bool = False
+    features: dict[str, Any] = {}
+    fitted_to: str | None = None
+    founded_on: int = 0
+
+
+class Changes(Stored):
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+
+
+class EngineNotes(Stored):
+    name: str
+    network_jobs: dict[str, int]
+
+
+class Inputs(Stored):
+    """All that a result depends on, besides its recordings and the code. `work` is the command's own part."""
+
+    source: str
+    folder: str
+    fps: float | None
+    transposed: bool
+    work: str | None
+    pictures: bool
+
+
+class RunRecord(Inputs):
+    """`run.json`. `history` has the runs that are kept, this one first, and `names` those in force when it ended.
+
+    `features` is whatever the recipe says that its rows depend on, and is only ever compared. `absent` has the
+    activities with no recording in this run whose models it carries on. No label is handed out below `next_numbers`.
+    """
+
+    run: str
+    history: list[str]
+    time: str
+    restored: str | None = None
+    features: dict[str, Any]
+    videos: int
+    skipped: int
+    changes: Changes
+    settings: dict[str, Option]
+    versions: dict[str, str]
+    names: ShownNames = {}
+    activities: dict[str, ActivityNotes] = {}
+    absent: dict[str, ActivityNotes] = {}
+    next_numbers: dict[str, int] = {}
+    engine: EngineNotes | None = None
+    seconds: dict[str, float] = {}
+
+    @property
+    def of_videos(self) -> bool:
+        return "width" not in self.features
+
+    @property
+    def command(self) -> str:
+        return "discover" if "method" in self.settings else "predict" if "cleaning" in self.settings else "extract"
