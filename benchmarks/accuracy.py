@@ -86,7 +86,7 @@ def run(sources, scoring, options, seed, work):
     for source in sources:
         with redirect_stderr(io.StringIO()):
             steps = {"steps": true_steps(source, scoring.labels, mapping), "engine": "inline"}
-            segmentation.discover(source, work / source.name, seed=seed, **steps | options)
+            segmentation.discover(source, work / source.name, seed=seed, reset="all", **steps | options)
             groups += labelled_pairs(Out(work / source.name), scoring)
     return groups
 

@@ -18,7 +18,7 @@ from tests.helpers import table
 def accuracy(source, out, labels, **options):
     figures = []
     for seed in range(3):
-        segmentation.discover(source, out, seed=seed, quiet=True, **options)
+        segmentation.discover(source, out, seed=seed, quiet=True, reset="all", **options)
         scores = segmentation.evaluate(out, labels=labels)["result"]["with_background"]
         figures.append([scores[name] for name in ("mof", "miou", "f1@50")])
     return np.mean(figures, 0).round(1)

@@ -58,7 +58,7 @@ def figures(pairs):
 
 def predicted(folder, model, work, **options):
     source, out = manifest(folder, work, test=True), work / f"out-{folder.name}"
-    segmentation.predict(source, out, model=model, pictures=False, quiet=True, **options)
+    segmentation.predict(source, out, model=model, pictures=False, quiet=True, reset="all", **options)
     return figures(labelled_pairs(Out(out), EvaluateSettings(labels=folder / "labels.csv"))[0])
 
 
