@@ -17,8 +17,9 @@ import numpy as np
 import segmentation
 from segmentation.evaluation.matching import hungarian, shared_frames
 from segmentation.evaluation.metrics import equal_slices, score
-from segmentation.labels.annotation import assign_videos
-from segmentation.labels.reading import read_labels, read_mapping
+from segmentation.labels.mapping import read_mapping
+from segmentation.labels.reading import read_labels
+from segmentation.labels.videos import assign_videos
 from segmentation.pipelines.evaluate import labelled_pairs
 from segmentation.segments import BACKGROUND, overlay
 from segmentation.settings import EvaluateSettings, LabelSettings

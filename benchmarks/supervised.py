@@ -21,8 +21,8 @@ from sklearn.preprocessing import StandardScaler
 import segmentation
 from benchmarks.harder import TEST
 from segmentation.evaluation.metrics import score
-from segmentation.labels.annotation import assign_videos
 from segmentation.labels.reading import read_labels
+from segmentation.labels.videos import assign_videos
 from segmentation.pipelines.evaluate import labelled_pairs
 from segmentation.segments import Segments
 from segmentation.settings import EvaluateSettings, LabelSettings

@@ -9,3 +9,7 @@ MAX_FEATURE_VALUES = 1_000_000_000
 # How many times over a time-lapse's frames may be repeated to fill a steady rate: by `extract`, and for a TSM.
 MAX_EXTRACT_REPEATS = 20
 MAX_TSM_REPEATS = 150
+# Of a label file, manifest or workbook, unpacked. A million rows of BORIS's export are half of it.
+MAX_TABLE_BYTES = 500_000_000
+MAX_WORKBOOK_CELLS = 50_000_000
+MAX_FEATURE_TEXT_BYTES = 2_000_000_000

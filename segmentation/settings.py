@@ -160,8 +160,13 @@ class SegmentingSettings(JobSettings):
 
 class LabelSettings(Settings):
     background: str = Field("background,SIL,-1", description="The labels that count as background.")
-    tier: str | None = Field(None, description="The ELAN tier or BORIS subject to read, where there are several.")
-    label_fps: float | None = Field(None, gt=0, description="A Label Studio project's frame rate (24).")
+    tier: str | None = Field(
+        None, description="The tier, subject, observation or timeline to read, where there are several."
+    )
+    label_fps: float | None = Field(
+        None, gt=0, description="The rate at which the labels count frames, if not the video's."
+    )
+    label_column: str | None = Field(None, description="The column that holds the labels, where that is not plain.")
 
     @property
     def background_names(self) -> list[str]:

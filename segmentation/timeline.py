@@ -14,7 +14,10 @@ class Timeline(NamedTuple):
     @classmethod
     def of_rows(cls, rows: int, fps: float | None) -> "Timeline":
         """The timeline of a feature file, whose rows are its frames."""
-        frames = np.arange(rows + 1)
+        return cls.of_frames(np.arange(rows + 1), fps)
+
+    @classmethod
+    def of_frames(cls, frames: np.ndarray, fps: float | None) -> "Timeline":
         return cls(frames, frames / fps if fps else None)
 
     @property

@@ -10,11 +10,13 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import av
 import numpy as np
 import pytest
 
 import segmentation
 from segmentation import ActionsegError, UsageError
+from segmentation.pipelines.view import ReportServer
 from segmentation.video.synthetic import write_video
 from tests.helpers import COMMAND, DATA, cli, failures, frame_labels, needs_data, npy, recording, table, write_archive
 
@@ -163,3 +165,41 @@ def test_confidence_is_low_where_labels_are_wrong(tmp_path):
     confidence = np.repeat([row["confidence"] for row in rows], [r["end_frame"] - r["start_frame"] for r in rows])
     wrong = (np.array([meaning[label] for label in found]) != truth)[np.argsort(confidence)]
     assert wrong[: len(wrong) // 10].mean() > 2 * wrong[len(wrong) // 10 :].mean()
+
+
+def encode(path, form, codec, pixels, *, picture_from_s=0):
+    """Twenty frames, at 10 a second. A picture that begins late has sound before it."""
+    with av.open(str(path), "w", form) as container:
+        video = container.add_stream(codec, rate=25 if form == "mpeg" else 10, width=64, height=48, pix_fmt=pixels)
+        if picture_from_s:
+            sound, silence = (
+                container.add_stream("pcm_s16le", rate=8000, layout="mono"),
+                av.AudioFrame.from_ndarray(np.zeros((1, 32000), np.int16), layout="mono"),
+            )
+            silence.sample_rate, silence.pts = 8000, 0
+            container.mux(sound.encode(silence))
+        for index in range(20):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 10 * index, np.uint8))
+            frame.pts = index + 10 * picture_from_s
+            container.mux(video.encode(frame))
+        container.mux(video.encode())
+
+
+def test_what_cameras_write_is_segmented_and_played(tmp_path):
+    (source := tmp_path / os.fsdecode(b"cam\xe9ra")).mkdir()
+    encode(source / "a.MOD", "mpeg", "mpeg2video", "yuv420p")
+    encode(source / "b.gif", "gif", "gif", "rgb8")
+    encode(source / "c.mjpg", "mpjpeg", "mjpeg", "yuvj420p")
+    encode(source / "d.mjpeg", "mjpeg", "mjpeg", "yuvj420p")
+    encode(source / "e.dav", "h264", "libx264", "yuv420p")
+    encode(source / "f.insv", "mp4", "libx264", "yuv420p")
+    encode(source / os.fsdecode(b"caf\xe9.mkv"), "matroska", "libx264", "yuv420p", picture_from_s=2)
+    summary = segmentation.discover(source, tmp_path / "out", steps=2)
+    assert [len(labels) for labels in frame_labels(tmp_path / "out").values()] == [20] * 7
+    assert any("c.mjpg and 1 more: a bare stream" in warning for warning in summary.warnings)
+    with ReportServer(tmp_path / "out") as server:
+        assert b"ftyp" in b"".join(server.clip("caf\\xe9.mkv", 0, 1))
+    segmentation.export(tmp_path / "out", tmp_path / "cues", format="vtt")
+    assert "\n00:00:02.000 -->" in (tmp_path / "cues/caf\\xe9.vtt").read_text()
+    scores = segmentation.evaluate(tmp_path / "out", labels=tmp_path / "cues", matching="none")
+    assert (scores["videos"], scores["result"]["with_background"]["mof"]) == (7, 100)

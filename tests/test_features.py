@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import tracemalloc
 from fractions import Fraction
 from itertools import islice
 
@@ -21,6 +22,7 @@ from segmentation.features.files import read_feature_file
 from segmentation.features.weights import read_weights
 from segmentation.resnets import resnet_stages
 from segmentation.storage.local import LocalStore
+from segmentation.storage.source import list_source
 from segmentation.video import synthetic
 from segmentation.video.resampling import resample_video
 from tests.helpers import DATA, failures, frame_labels, needs_data, recording, table, write_archive
@@ -195,11 +197,12 @@ def test_features_past_the_width_limit_are_refused(tmp_path):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     np.lib.format.open_memmap(tmp_path / "huge.npy", "w+", np.float32, (700_000, 2048))  # it takes no disk
-    with (tmp_path / "huge.npy").open("rb") as file, pytest.raises(BadRecording, match="past the limit"):
-        try:
-            read_feature_file(file, "huge.npy")
-        finally:
-            assert file.tell() < 1000
+    tracemalloc.start()
+    with pytest.raises(BadRecording, match="past the limit"):
+        read_feature_file(list_source(tmp_path / "huge.npy").recordings[0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6
 
 
 def test_a_time_lapse_is_not_repeated_without_end(tmp_path):

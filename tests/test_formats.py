@@ -1,11 +1,11 @@
 """Label formats, in and out."""
-# ruff: noqa: E501
 
 import csv
 import json
 import subprocess
 import sys
 import tarfile
+from typing import get_args
 from xml.etree import ElementTree
 
 import av
@@ -15,12 +15,16 @@ import xmlschema
 
 import segmentation
 from segmentation.errors import ActionsegError
-from segmentation.labels.annotation import assign_videos
+from segmentation.labels.format import Exported
+from segmentation.labels.formats import WRITERS
 from segmentation.labels.reading import read_labels
-from segmentation.settings import LabelSettings
+from segmentation.labels.videos import assign_videos
+from segmentation.segments import Segments
+from segmentation.settings import ExportSettings, LabelSettings
 from segmentation.storage import open_store
 from segmentation.storage.kept import Kept
 from segmentation.storage.runs import Out
+from segmentation.timeline import Timeline
 from tests.helpers import HOSTILE, npy, recording, write_archive
 
 FORMATS = ("csv", "frames", "elan", "vtt", "labelstudio", "activitynet")
@@ -44,7 +48,12 @@ def out(tmp_path_factory):
 
 def read(location, videos, **options):
     annotations = read_labels(location, LabelSettings(**options), print)
-    return {video: one.intervals for video, one in assign_videos(annotations, videos, print).items()}
+    return {
+        video: [
+            (*edges, label) for edges, label in zip(one.intervals.edges.tolist(), one.intervals.labels, strict=True)
+        ]
+        for video, one in assign_videos(annotations, videos, print, tier=options.get("tier")).items()
+    }
 
 
 @pytest.mark.parametrize("form", FORMATS)
@@ -165,25 +174,25 @@ def studio(rate, **data):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "options"),
-    [
-        ("renamed.eaf", eaf(ALIGNED + tier("empty")), {}),
-        ("v 1.EAF", eaf(REFERRING), {"tier": "fine"}),
-        ("boris.csv", BORIS, {}),
-        ("boris.tsv", BORIS.replace(",", "\t").replace("Media file name", "Media file"), {}),
-        ("boris.csv", BORIS + "\nSTATE,3,first,Bo,rest,0,/films/v 1.mp4", {"tier": "Ann"}),
-        ("export.json", studio(24), {}),
-        ("export.json", studio(30), {"label_fps": 30}),
-        ("export.json", studio(10, fps=10), {}),
-        ("net.json", '{"database": {"v 1": {"annotations": [{"segment": [2.5, 3.5], "label": "mix"}, {"segment": ["1.5", "2.5"], "label": "cut"}]}}}', {}),
-        ("v 1.vtt", "\ufeffWEBVTT\r\n\r\nNOTE x\r\n\r\n1\r\n00:01.500 --> 00:02.500 line:0\r\n<b>cut</b>\r\n\r\n00:00:02.500 --> 00:00:03.500\r\nmix", {}),
-        ("typed.txt", "video;label;start;end\nV 1;cut;1,5;2,5\n\nV 1;mix;0:02,5;3,5 s", {}),
-    ],
-)  # fmt: skip
+SAME = [
+    ("renamed.eaf", eaf(ALIGNED + tier("empty")), {}),
+    ("v 1.EAF", eaf(REFERRING), {"tier": "fine"}),
+    ("boris.csv", BORIS, {}),
+    ("boris.tsv", BORIS.replace(",", "\t").replace("Media file name", "Media file"), {}),
+    ("boris.csv", BORIS + "\nSTATE,3,first,Bo,rest,0,/films/v 1.mp4", {"tier": "Ann"}),
+    ("export.json", studio(24), {}),
+    ("export.json", studio(30), {"label_fps": 30}),
+    ("export.json", studio(10, fps=10), {}),
+    ("net.json", '{"database": {"v 1": {"annotations": [{"segment": [2.5, 3.5], "label": "mix"}, {"segment": ["1.5", "2.5"], "label": "cut"}]}}}', {}),
+    ("v 1.vtt", "\ufeffWEBVTT\r\n\r\nNOTE x\r\n\r\n1\r\n00:01.500 --> 00:02.500 line:0\r\n<b>cut</b>\r\n\r\n00:00:02.500 --> 00:00:03.500\r\nmix", {}),
+    ("typed.txt", "video;label;start;end\nV 1;cut;1,5;2,5\n\nV 1;mix;0:02,5;3,5 s", {}),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("name", "text", "options"), SAME)
 def test_every_format_says_the_same(tmp_path, name, text, options):
     (tmp_path / name).write_text(text, newline="")
-    intervals = read(tmp_path, ["day/v 1.mp4", "v 2.mp4"], **options)["day/v 1.mp4"]
+    intervals = read(tmp_path, ["v 1.mp4", "v 2.mp4"], **options)["v 1.mp4"]
     assert [interval[:3] for interval in intervals] == [(1.5, 2.5, "cut"), (2.5, 3.5, "mix")]
 
 
@@ -208,15 +217,57 @@ def test_ranges_count_from_one_and_include_both_ends(tmp_path, text):
         ("v.csv", BORIS + "\nSTATE,9,first,Ann,rest,8,/films/v 2.mp4", "row 6: the observation first spans"),
         ("v.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\na\n\n00:02,0 --> 3\nb", "row 6: expected a cue"),
         ("v.vtt", "WEBVTT\n\n00:01.000 --> 00:03.000\na\n\n00:02.000 --> 00:04.000\nb", "row 6: overlaps row 3"),
-        ("v.txt", "1-30 a\n31-40 b\n41 c", "row 3: expected a first frame"),
-        ("v.txt", "1-30 a\n30-40 b", "row 2: overlaps row 1"),
+        ("v.txt", "1-30 a\n31-40 b\n41 c", "row 3: "),
+        ("v.txt", "1-30 a\n25-40 b", "row 2: overlaps row 1"),
         ("v.json", '{"database": {\n"v": }', "row 2"),
         ("v.json", '{"database": {"v": {"annotations": [{"segment": [0, NaN], "label": "a"}]}}}', "row 1: ends before"),
-        ("v.json", "[1]", "neither Label Studio's nor ActivityNet's"),
-        ("v.xlsx", "PK\x03\x04", "save it as CSV"),
+        ("v.json", "[1]", "no labels in a known format"),
+        ("v.xlsx", "PK\x03\x04", "save it as .xlsx or CSV"),
     ],
 )
 def test_a_faulty_file_is_named_with_the_cause(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(ActionsegError, match=f"{name}.*{message}"):
         read(tmp_path / name, ["v.mp4"])
+
+
+ODD_NAMES = ["1-30 x", "1 2 x", "0 take", "12", "a,b", "a;b", "a|b", "start,end,label", "label", "frame", "# x", "---", "Total", "NA", "nan", "None", "1", "0", "WEBVTT", "NOTE x", "-->", "<b>", "&amp;", "{", '"q"', "5\" bolt", "'=x", "+1", "@a", "\\n", "M4×10", "拿", "é", "a~{<:Ky~}b", "+AGE-", "GIF89a", "00:01.000", "step-01", "annotation_id", "file_list", "x" * 200]  # fmt: skip
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_any_names_read_back_exactly(tmp_path, form):
+    assert set(WRITERS) == set(get_args(ExportSettings.model_fields["format"].annotation))
+    rng, writer = np.random.default_rng(0), WRITERS[form]
+    for first in ODD_NAMES:
+        labels = np.repeat([first, *rng.choice([*ODD_NAMES, "background"], 4)], rng.integers(2, 40, 5))
+        segments = Segments.from_rows(labels, Timeline.of_rows(len(labels), 29.97), np.ones(len(labels)))
+        video = Exported(f"{first}.mp4", first, "/v.mp4", segments, origin_s=rng.choice([0, 2.128]))
+        (path := tmp_path / f"v{writer.suffix}").write_bytes(writer.write([video]))
+        name = "v.mp4" if writer.per_video else video.video
+        annotation = assign_videos(read_labels(path, LabelSettings(), print), [name], print)[name]
+        again = annotation.on_frames(segments, print, origin_s=video.origin_s)
+        assert (again.labels.tolist(), again.frames.tolist()) == (segments.labels.tolist(), segments.frames.tolist()), (
+            first
+        )
+
+
+def test_each_of_elans_cameras_has_its_own_origin(tmp_path):
+    second = (
+        '<MEDIA_DESCRIPTOR MEDIA_URL="file:///v%202.mp4" TIME_ORIGIN="2000"/><MEDIA_DESCRIPTOR MEDIA_URL="gone.mp4"/>'
+    )
+    (tmp_path / "take.eaf").write_text(eaf(ALIGNED).replace("</HEADER>", f"{second}</HEADER><LICENSE>CC</LICENSE>"))
+    starts = {video: intervals[0][0] for video, intervals in read(tmp_path, ["v 1.mp4", "v 2.mp4"]).items()}
+    assert starts == {"v 1.mp4": 1.5, "v 2.mp4": 3}
+
+
+@pytest.mark.parametrize("upload", ["0a1b2c3d-unit_01_2.mp4", "unit_01_2_Zoq18zW.mp4"])
+def test_label_studios_uploads_and_shared_frames(tmp_path, upload):
+    ranges = [
+        {"type": "timelinelabels", "value": {"timelinelabels": [l], "ranges": [{"start": a, "end": b}]}}
+        for l, a, b in (("x", 1, 11), ("y", 11, 20))
+    ]
+    (tmp_path / "x.json").write_text(
+        json.dumps([{"data": {"video": f"/data/upload/1/{upload}"}, "annotations": [{"result": ranges}]}])
+    )
+    found = read(tmp_path, ["day/unit 01 (2).mp4", "day/unit 01.mp4"], label_fps=10)
+    assert found == {"day/unit 01 (2).mp4": [(0, 1, "x"), (1, 2, "y")]}

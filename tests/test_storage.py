@@ -10,7 +10,7 @@ import pytest
 
 from segmentation import ActionsegError, UsageError
 from segmentation.errors import Changed, Missing
-from segmentation.storage import open_store, s3, source
+from segmentation.storage import manifest, open_store, s3, source
 from segmentation.storage.source import list_source
 
 ODD_NAMES = ["A.MOV", "a b+c%20#d.mp4", "a.mov", "a.mp4", "one/é.mp4", "two/é.mp4"]
@@ -106,6 +106,17 @@ def test_manifests(tmp_path):
     (tmp_path / "m.csv").write_text("video,activity\na.mp4,tea\na.mp4,milk\n")
     with pytest.raises(ActionsegError, match="row 3"):
         list_source(tmp_path / "m.csv")
+
+
+def test_full_paths_are_grouped_by_the_folders_that_tell_them_apart(prefix, monkeypatch):
+    monkeypatch.setattr(manifest, "_LISTED_FROM", 2)
+    store, keys = open_store(prefix), ["tea/day 1/a.mp4", "tea/day 1/b.mp4", "toast/day 1/a.mp4"]
+    for key in keys:
+        store.write(key, b"x")
+    for count, activities in ((3, ["tea", "tea", "toast"]), (2, ["day 1"] * 2)):
+        store.write("list.txt", "\n".join(map(store.uri, keys[:count])).encode())
+        recordings = list_source(store.uri("list.txt"), by_folder=True).recordings
+        assert [recording.activity for recording in recordings if recording.entry] == activities
 
 
 def test_too_many_videos_are_refused(tmp_path, monkeypatch):

@@ -1,119 +1,96 @@
-"""Ready-made features: `.npy`, Parquet or text, with frames along either axis."""
+"""Ready-made features, in any of the files that hold them."""
 
-import io
-import math
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
-from pathlib import PurePosixPath
-from typing import BinaryIO, Literal
+from contextlib import ExitStack
+from functools import lru_cache, partial
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from segmentation.errors import ActionsegError, BadRecording
-from segmentation.limits import MAX_FEATURE_VALUES, MAX_FEATURE_WIDTH
-from segmentation.tables import to_text
+from segmentation.errors import BadRecording
+from segmentation.features import arrays
+from segmentation.features.columns import EPISODE, parquet_signals, table_signals
+from segmentation.features.signals import Signals, check_size, to_rows
+from segmentation.limits import MAX_FEATURE_TEXT_BYTES
+from segmentation.storage import Entry, Store
+from segmentation.storage.cache import Cached
+from segmentation.storage.recordings import Recording
+from segmentation.storage.suffixes import PICKLE_SUFFIXES, stem_of, suffix_of
 
-Layout = Literal["frames-by-dims", "dims-by-frames"]
-# Columns that count frames and describe none; pandas writes the last.
-_BOOKKEEPING = re.compile(r"frame|index|time(stamp)?(_s)?|seconds|__index_level_\d+__", re.IGNORECASE)
-_HEADER = re.compile(r"\s*(?!nan|inf)[\"']?[a-z_]", re.IGNORECASE)
-
-
-def _check_size(values: int) -> None:
-    if values > MAX_FEATURE_VALUES:
-        raise BadRecording(f"{values:,} values is past the limit of {MAX_FEATURE_VALUES:,} a file")
-
-
-def _npy(file: BinaryIO) -> np.ndarray:
-    version = np.lib.format.read_magic(file)
-    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-    _check_size(math.prod(read_header(file)[0]))
-    file.seek(0)
-    return np.lib.format.read_array(io.BytesIO(file.read()), allow_pickle=False)
+# Raise this when a file other than a plain `.npy` would give other rows.
+VERSION = 2
+_CONTAINERS = {"npz": arrays.npz, "mat": arrays.mat, **dict.fromkeys(["h5", "hdf5", "hdf"], arrays.hdf5)}
 
 
-def _parquet(file: BinaryIO) -> np.ndarray:
-    parquet = pq.ParquetFile(file)
-    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-    _check_size(sum(group.column(index).num_values for group in groups for index in range(group.num_columns)))
-    table = parquet.read()
-    blocks = []
-    for field, column in zip(table.schema, table.columns, strict=True):
-        if pa.types.is_nested(field.type):
-            blocks.append(np.stack(column.to_numpy()))
-        elif pa.types.is_primitive(field.type) and not _BOOKKEEPING.fullmatch(field.name):
-            blocks.append(column.to_numpy()[:, None])
-    return np.hstack(blocks)
+def may_hold_several(key: str) -> bool:
+    return suffix_of(key) in ("parquet", *_CONTAINERS)
 
 
-def _text(file: BinaryIO) -> np.ndarray:
-    text = to_text(file.read())
-    if ";" in text or ("\t" in text.strip() and "." not in text):  # a spreadsheet's decimal commas
-        text = text.replace(",", ".")
-    lines = [line for line in text.replace(";", " ").replace(",", " ").splitlines() if line.strip()]
-    header = lines.pop(0).split() if lines and _HEADER.match(lines[0]) else []
-    if not lines:
-        raise BadRecording("the file holds no numbers")
-    array = np.loadtxt(lines, ndmin=2)
-    unnamed = array.shape[1] - len(header)  # pandas writes its index under no name
-    counting = [unnamed + i for i, name in enumerate(header) if _BOOKKEEPING.fullmatch(name.strip("\"'"))]
-    return np.delete(array, counting + [0] * (bool(header) and unnamed == 1), axis=1)
-
-
-def read_feature_file(file: BinaryIO, name: str) -> np.ndarray:
-    """The file's two-dimensional array as it lies, as float32 unless it is float16."""
-    suffix = PurePosixPath(name).suffix.lower()
+def recordings_in(store: Store, entry: Entry) -> list[str]:
+    """The names of the recordings in a file that holds several, and otherwise none."""
+    suffix = suffix_of(entry.key)
     try:
-        array = {".npy": _npy, ".parquet": _parquet}.get(suffix, _text)(file)
-    except (ValueError, OSError, pa.ArrowException) as error:
-        raise BadRecording(f"not a table of numbers: {' '.join(str(error).split())[:200]}") from None
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "fiub":
-        raise BadRecording(f"expected numbers as frames by dimensions, found {array.dtype} {array.shape}")
-    _check_size(array.size)
-    with np.errstate(over="ignore"):
-        array = np.ascontiguousarray(array, np.float16 if array.dtype == np.float16 else np.float32)
-    if not (finite := np.isfinite(array)).all():
-        row, column = np.argwhere(~finite)[0]
-        raise BadRecording(f"NaN or infinity at row {row}, column {column}")
-    return array
+        with store.open(entry) as file, arrays.readable(suffix):
+            if suffix != "parquet":
+                return arrays.recordings_in(_CONTAINERS[suffix](file))
+            parquet = pq.ParquetFile(file)
+            if EPISODE not in parquet.schema_arrow.names:
+                return []
+            episodes = parquet.read([EPISODE])[EPISODE].unique().drop_null().to_pylist()
+            return [f"episode_{episode:06}" for episode in episodes] if len(episodes) > 1 else []
+    except BadRecording:  # reading it will say so
+        return []
 
 
-def find_layout(
-    shapes: Sequence[tuple[int, int]], stated: Layout | None, example: Callable[[], np.ndarray]
-) -> tuple[Layout, int]:
-    """Which way the files lie, and their width. The axis that most files share is the feature axis.
-
-    Where that cannot tell, as with one file, an example's values may.
-    """
-    (rows, same_rows), (columns, same_columns) = (Counter(axis).most_common(1)[0] for axis in zip(*shapes, strict=True))
-    layout = stated
-    if not layout and same_rows != same_columns:
-        layout = "frames-by-dims" if same_columns > same_rows else "dims-by-frames"
-    if not (layout := layout or _layout_by_smoothness(example())):
-        raise ActionsegError(
-            f"cannot tell frames from dimensions in feature files of shape {rows}x{columns}; "
-            "give --feature-layout frames-by-dims or dims-by-frames"
-        )
-    width = columns if layout == "frames-by-dims" else rows
-    if width > MAX_FEATURE_WIDTH:
-        raise ActionsegError(f"features {width:,} wide are past the limit of {MAX_FEATURE_WIDTH:,}")
-    return layout, width
+def _parquet(store: Store, entry: Entry) -> pa.Table:
+    """Less its pictures."""
+    with store.open(entry) as file:
+        parquet = pq.ParquetFile(file)
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        check_size(sum(group.column(index).num_values for group in groups for index in range(group.num_columns)))
+        return parquet.read([field.name for field in parquet.schema_arrow if not pa.types.is_struct(field.type)])
 
 
-def _layout_by_smoothness(array: np.ndarray) -> Layout | None:
-    """Neighbouring frames are alike and neighbouring dimensions are not. None unless that is plain to see."""
-    corner = array[:4096, :4096].astype(np.float64)
+# A file's episodes are read one after another.
+_latest_parquet = lru_cache(1)(_parquet)
 
-    def likeness(rows: np.ndarray) -> float:
-        centred = rows - rows.mean(0)
-        scaled = centred / np.maximum(centred.std(0), 1e-30)
-        scaled -= scaled.mean(1, keepdims=True)
-        return float((scaled[1:] * scaled[:-1]).sum() / max((scaled * scaled).sum(), 1e-30))
 
-    down, across = likeness(corner), likeness(corner.T)
-    if max(down, across) < max(0.1, 2 * min(down, across)):
-        return None
-    return "frames-by-dims" if down > across else "dims-by-frames"
+def _signals(recording: Recording) -> Signals:
+    store, entry, part = recording.store, recording.entry, recording.part
+    assert entry
+    suffix = suffix_of(entry.key)
+    if not entry.size:
+        raise BadRecording("the file is empty")
+    if suffix in PICKLE_SUFFIXES:
+        raise BadRecording(f"it is {arrays.PICKLE}")
+    if suffix == "npy":
+        video = stem_of(recording.name)
+        with arrays.readable(".npy"):
+            streams = {
+                stem_of(one.key)[len(video) + 1 :]: arrays.npy(partial(store.open, one))
+                for one in (entry, *recording.further)
+            }
+            return arrays.signals_of(streams, ".npy")
+    if suffix == "parquet":
+        with arrays.readable("Parquet"):
+            if not part:
+                return parquet_signals(_parquet(store, entry))
+            table = _latest_parquet(store, entry)
+            episodes = table[EPISODE].cast(pa.string())
+            return parquet_signals(
+                table.filter(pc.equal(pc.utf8_lpad(episodes, 6, "0"), part.name.removeprefix("episode_")))
+            )
+    if suffix not in _CONTAINERS and entry.size > MAX_FEATURE_TEXT_BYTES:
+        raise BadRecording(f"it is past the limit of {MAX_FEATURE_TEXT_BYTES // 10**9} GB of text; save it as .npy")
+    with ExitStack() as stack:
+        file = stack.enter_context(store.open(entry))
+        if suffix not in _CONTAINERS:
+            return table_signals(file.read())
+        with arrays.readable(f".{suffix}"):
+            found = _CONTAINERS[suffix](file)
+            own = {name: stored for name, stored in found.items() if not part or f"{name}/".startswith(f"{part.name}/")}
+            return arrays.signals_of(own, f".{suffix}")
+
+
+def read_feature_file(recording: Recording) -> Cached:
+    return to_rows(_signals(recording))

@@ -9,7 +9,8 @@ import numpy as np
 from segmentation.features.decoding import decoded
 from segmentation.features.motion import normal_flow
 from segmentation.storage import Entry, Store
-from segmentation.video.sampling import Ending, Sampling, sample_video
+from segmentation.video.decode import Ending
+from segmentation.video.sampling import Sampling, sample_video
 
 # Raise this when the same video and settings would give other features: every cache entry is then redone.
 VERSION = 1

@@ -1,24 +1,31 @@
 """Hand boxes that users bring: a CSV with a row for each hand in each frame that has one."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from segmentation.errors import ActionsegError
-from segmentation.labels.table import VIDEO_COLUMNS, parse_frame, parse_seconds
+from segmentation.labels.annotation import VideoName, Warn
+from segmentation.labels.columns import VIDEO_COLUMNS
+from segmentation.labels.rows import by_value, read_times, texts
 from segmentation.labels.videos import VideoNames
-from segmentation.storage import read_file
-from segmentation.tables import read_table
+from segmentation.storage import read_table_at
+from segmentation.tables.numbers import numbers
+from segmentation.tables.sheets import refuse_extra_cells, sheets_of
+from segmentation.tables.table import Table, column_name, find_column
 
-_EDGES = {
-    "left": ("left", "x0", "xmin", "x_min"),
-    "top": ("top", "y0", "ymin", "y_min"),
-    "right": ("right", "x1", "xmax", "x_max"),
-    "bottom": ("bottom", "y1", "ymax", "y_max"),
+_COLUMNS = {
+    "video": VIDEO_COLUMNS,
+    "frame": ("time_s", "time", "seconds", "frame", "frame_idx", "frame_index"),
+    "hand": ("hand", "side"),
+    "left": ("left", "x0", "xmin"),
+    "top": ("top", "y0", "ymin"),
+    "right": ("right", "x1", "xmax"),
+    "bottom": ("bottom", "y1", "ymax"),
 }
-_COLUMNS = {"video": VIDEO_COLUMNS, "frame": ("frame", "time_s", "time", "seconds"), "hand": ("hand", "side")} | _EDGES
 _SLOTS = {"left": 0, "l": 0, "0": 0, "right": 1, "r": 1, "1": 1}
 _HOLD_S = 2.0
 
@@ -40,29 +47,39 @@ class Boxes(NamedTuple):
         return boxes
 
 
-def _number(cell: str) -> float | None:
-    value = parse_seconds(cell.removeprefix("-"))
-    return value and value * (-1 if cell.startswith("-") else 1)
+def _table(location: str) -> tuple[Table, str]:
+    for sheet in sheets_of(read_table_at(location), location):
+        for line in sheet.head:
+            if all(find_column(line.cells, names) is not None for names in _COLUMNS.values()):
+                refuse_extra_cells(table := sheet.below(line), line)
+                return table, sheet.kind
+    raise ActionsegError(f"{location}: found no header row with the columns {', '.join(_COLUMNS)}")
 
 
-def read_boxes(location: str, videos: Iterable[str], warn: Callable[[str], None]) -> dict[str, Boxes]:
-    columns, rows = read_table(read_file(location), location, _COLUMNS)
-    unit, names = columns["frame"], VideoNames(videos, warn)
-    found: defaultdict[str, tuple[list, list]] = defaultdict(lambda: ([], []))
-    for number, row in rows:
-        where = f"{location}, row {number}"
-        when = (parse_frame if unit == "frame" else parse_seconds)(row[unit])
-        edges = [_number(row[columns[edge]]) for edge in _EDGES]
-        left, top, right, bottom = box = np.array(edges, float)
-        if (slot := _SLOTS.get(row[columns["hand"]].lower())) is None:
-            raise ActionsegError(f"{where}: the hand is {row[columns['hand']]!r}, not left or right")
-        if when is None or not (right - left > 1 and bottom - top > 1):
-            raise ActionsegError(f"{where}: expected a {unit}, and a box in pixels with left < right and top < bottom")
-        if video := names.find(row[columns["video"]], where):
-            found[video][slot].append([when, *box])
+def read_boxes(location: str, videos: Iterable[str], warn: Warn) -> dict[str, Boxes]:
+    table, kind = _table(location)
+    video, moment, hand, *edges = (table.find(names) or 0 for names in _COLUMNS.values())
+    unit = "frame" if "frame" in column_name(table.header[moment]) else "seconds"
+    times, found_unit = read_times(table, [moment], None if unit == "frame" else 1.0)
+    table.refuse(np.array(["timecode" in found_unit]), moment, "a frame number or seconds")
+    slots = np.array([_SLOTS.get(side.lower(), -1) for side in texts(table.columns[hand])])
+    table.refuse(slots < 0, hand, "left or right")
+    boxes = numbers(pa.concat_arrays([table.columns[edge] for edge in edges])).reshape(4, -1).T
+    if not (sound := np.isfinite(boxes).all(1) & (boxes[:, 2:] > boxes[:, :2] + 1).all(1)).all():
+        raise table.fault(int(sound.argmin()), "expected a box in pixels, with left < right and top < bottom")
+    names, found = VideoNames(videos), defaultdict[str, list[int]](list)
+    for name, rows in by_value(texts(table.columns[video])):
+        if own := names.find([VideoName(name)], where := f"{table.where}, row {table.rows[rows[0]]}"):
+            found[own] += rows.tolist()
+        else:
+            warn(f"{where}: {names.absence(name)}. Its boxes are left out")
     if not found:
         raise ActionsegError(f"{location} has boxes for none of the videos")
+    warn(f"{location}: hand boxes as {kind}, by {table.titles[moment]}; {len(table):,} on {len(found):,} videos")
+    timed = np.hstack([times, boxes])
+    order = np.lexsort(timed.T[::-1]).argsort()
     return {
-        video: Boxes(unit, [np.asfortranarray(np.reshape(sorted(hand), (-1, 5))) for hand in hands])
-        for video, hands in found.items()
+        name: Boxes(unit, [np.asfortranarray(timed[rows[slots[rows] == slot]]) for slot in (0, 1)])
+        for name, listed in found.items()
+        for rows in [np.array(sorted(listed, key=order.__getitem__))]
     }

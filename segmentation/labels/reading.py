@@ -1,117 +1,114 @@
-"""LABELS: one file, or a folder of them."""
+"""LABELS: one file, a folder of them, or another run's OUT."""
 
-import json
-import re
-from collections.abc import Callable
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import PurePosixPath
+from dataclasses import replace
 
-import pyarrow as pa
+import numpy as np
 
 from segmentation.errors import ActionsegError
-from segmentation.labels.activitynet import read_activitynet
-from segmentation.labels.annotation import Annotation, Interval
-from segmentation.labels.boris import read_boris
-from segmentation.labels.elan import read_elan
-from segmentation.labels.labelstudio import read_labelstudio
-from segmentation.labels.lines import read_lines
-from segmentation.labels.table import read_segments_table
-from segmentation.labels.vtt import read_vtt
+from segmentation.labels.annotation import Annotation, Warn
+from segmentation.labels.format import LabelFile, NotLabels, Reading
+from segmentation.labels.formats import FORMATS
+from segmentation.labels.formats.result import read_result
 from segmentation.segments import BACKGROUND, tidy_label
-from segmentation.settings import LabelSettings
-from segmentation.storage import Location, Store, formats, layout, open_parent, open_store, read_file
+from segmentation.settings import LabelSettings, flag
+from segmentation.storage import Entry, Location, Store, layout, open_parent, open_store, read_table_file
 from segmentation.storage.kept import Kept
-from segmentation.storage.results import table_segments
 from segmentation.storage.runs import Out
-from segmentation.storage.source import VIDEO_SUFFIXES
-from segmentation.tables import to_text
+from segmentation.storage.suffixes import (
+    ARRAY_SUFFIXES,
+    SIDECAR_SUFFIXES,
+    VIDEO_SUFFIXES,
+    is_hidden,
+    is_note,
+    printable,
+    suffix_of,
+)
 
-# The last two are ELAN's preferences and its backups.
-_NOT_LABELS = VIDEO_SUFFIXES | {"npy", "parquet", "md", "html", "xml", "safetensors", "pfsx", "001"}
-_TABLE_HEADER = re.compile(r"[,;\t|][ \"]*(start|begin).*[,;\t|][ \"]*(end|stop)", re.IGNORECASE)
-_BORIS_HEADER = re.compile(r"observation[ _]id", re.IGNORECASE)
-Warn = Callable[[str], None]
-
-
-def _read_result(table: pa.Table, file: str) -> list[Annotation]:
-    annotations = []
-    for video, segments in table_segments(table)[0].items():
-        edges = segments.edges.tolist()  # seconds where known: the result may be of features, not of these frames
-        runs = zip(edges, edges[1:], segments.labels.tolist(), strict=False)
-        intervals = [Interval(*run, number) for number, run in enumerate(runs, 1)]
-        annotations.append(Annotation(video, file, "frames" if segments.seconds is None else "seconds", intervals))
-    return annotations
+_NOT_LABELS = (VIDEO_SUFFIXES | ARRAY_SUFFIXES | SIDECAR_SUFFIXES) - {"eaf", "json", "srt", "vtt", "xml"}
+_OPTIONS = ("tier", "label_column", "label_fps")
+_LARGEST_EDGE = 1e9
 
 
-def _read_json(text: str, file: str, settings: LabelSettings, warn: Warn) -> list[Annotation]:
-    try:
-        document = json.loads(text)
-        if isinstance(document, list):
-            return read_labelstudio(document, file, settings.label_fps, warn)
-        return read_activitynet(document, file) if "database" in document else []
-    except json.JSONDecodeError as error:
-        raise ActionsegError(f"{file}, row {error.lineno}: {error.msg}") from None
-    except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
-        raise ActionsegError(f"{file} is neither Label Studio's nor ActivityNet's JSON: {error!r}") from None
+def _read_file(file: LabelFile) -> Reading:
+    return next(form for form in FORMATS if form.recognises(file)).read(file)
 
 
-def _read(store: Store, key: str, settings: LabelSettings, warn: Warn) -> list[Annotation]:
-    data, file, suffix = store.read(key), store.uri(key), PurePosixPath(key).suffix.lower()
-    if suffix == ".parquet":
-        return _read_result(formats.load_table(data, file)[0], file)
-    if suffix == ".eaf":
-        return read_elan(data, file, key, settings.tier)
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ActionsegError(f"{file} is a workbook or an archive; save it as CSV")
-    text = to_text(data)
-    if suffix == ".json":
-        return _read_json(text, file, settings, warn)
-    if suffix == ".vtt":
-        return read_vtt(text, file, key)
-    if suffix in (".csv", ".tsv") or _TABLE_HEADER.search(text[:4000]):
-        return (
-            read_boris(data, file, settings.tier, warn)
-            if _BORIS_HEADER.search(text[:4000])
-            else read_segments_table(data, file)
-        )
-    return read_lines(text, file, key)
-
-
-def _read_all(location: Location, settings: LabelSettings, warn: Warn) -> list[Annotation]:
+def _files(location: Location) -> tuple[Store, list[Entry]]:
     folder = open_store(location)
-    if folder.find(layout.MARKER):
-        return _read_result(Kept(Out(location)).published()[0], folder.uri(layout.SEGMENTS))
-    if paths := [PurePosixPath(entry.key) for entry in folder.walk()]:
-        keys = sorted(str(p) for p in paths if not p.name.startswith(".") and p.suffix[1:].lower() not in _NOT_LABELS)
-    else:
-        folder, key = open_parent(location)
-        keys = [key]
+    if entries := sorted(folder.walk()):
+        keys = (entry.key for entry in entries)
+        wanted = [not (is_hidden(key) or is_note(key) or suffix_of(key) in _NOT_LABELS) for key in keys]
+        return folder, [entry for entry, is_wanted in zip(entries, wanted, strict=True) if is_wanted]
+    folder, key = open_parent(location)
+    return folder, [folder.stat(key)]
+
+
+def _readings(location: Location, settings: LabelSettings, warn: Warn, used: set[str]) -> list[Reading]:
+    if (folder := open_store(location)).find(layout.MARKER):
+        return [read_result(Kept(Out(location)).published()[0], folder.uri(layout.SEGMENTS))]
+    store, entries = _files(location)
+
+    def read(entry: Entry) -> Reading | NotLabels:
+        key, where = printable(entry.key), printable(store.uri(entry.key))
+        try:
+            return _read_file(LabelFile(read_table_file(store, entry), key, where, settings, warn, used))
+        except NotLabels as refusal:
+            return refusal
+
     with ThreadPoolExecutor(8) as threads:
-        return [one for file in threads.map(lambda key: _read(folder, key, settings, warn), keys) for one in file]
+        outcomes = list(threads.map(read, entries))
+    readings = [outcome for outcome in outcomes if isinstance(outcome, Reading)]
+    if refusals := [outcome for outcome in outcomes if isinstance(outcome, NotLabels)]:
+        if not any(reading.annotations for reading in readings):
+            raise refusals[0]
+        warn(f"{len(refusals):,} of the files in {store.root} are passed over: {refusals[0]}")
+    return readings
 
 
-def read_labels(location: Location, settings: LabelSettings, warn: Warn) -> list[Annotation]:
+def _tidied(annotation: Annotation, spellings: dict[str, str], tidy: dict[str, str]) -> Annotation:
+    """`spellings` has the first of each label that differs only in letter case, and `tidy` what each cell became."""
+    edges, labels, _ = annotation.intervals
+    cells = labels.tolist()
+    for cell in dict.fromkeys(cells):
+        if cell not in tidy:
+            if not (label := tidy_label(cell)):
+                raise ActionsegError(f"{annotation.where(cells.index(cell))}: no label; give one, or take the row out")
+            tidy[cell] = spellings.setdefault(label.casefold(), label)
+    valid = (edges[:, 0] > -_LARGEST_EDGE) & (edges[:, 0] <= edges[:, 1]) & (edges[:, 1] < _LARGEST_EDGE)
+    if not valid.all():
+        raise ActionsegError(
+            f"{annotation.where(int(valid.argmin()))}: ends before it starts, or is out of range; "
+            "count times from the start of the video"
+        )
+    return replace(
+        annotation, intervals=annotation.intervals._replace(labels=np.array([tidy[c] for c in cells], object))
+    )
+
+
+def _tell(location: Location, readings: list[Reading], say: Warn) -> None:
+    alike = defaultdict(list)
+    for reading in readings:
+        alike[reading.taken_for].append(reading)
+    for taken_for, some in alike.items():
+        annotations = [annotation for reading in some for annotation in reading.annotations]
+        labels, videos = sum(len(one.intervals.rows) for one in annotations), len({one.video for one in annotations})
+        files = f", {len(some):,} files" if len(some) > 1 else ""
+        counts = f"{labels:,} label{'s' * (labels != 1)} on {videos:,} video{'s' * (videos != 1)}"
+        say(f"{location}{files}: {taken_for}; {counts}")
+
+
+def read_labels(location: Location, settings: LabelSettings, warn: Warn, say: Warn | None = None) -> list[Annotation]:
     """Letter case and spacing do not make another class, and every name for background becomes that."""
-    if not (annotations := _read_all(location, settings, warn)):
-        raise ActionsegError(f"found no labels at {location}")
-    spellings = dict.fromkeys(map(str.casefold, settings.background_names), BACKGROUND)
-    for annotation in annotations:
-        for index, interval in enumerate(annotation.intervals):
-            if not (label := tidy_label(interval.label)):
-                raise ActionsegError(f"{annotation.where(interval)}: no label")
-            if not -1e9 < interval.start <= interval.end < 1e9:
-                raise ActionsegError(f"{annotation.where(interval)}: ends before it starts, or is out of range")
-            annotation.intervals[index] = interval._replace(label=spellings.setdefault(label.casefold(), label))
+    used: set[str] = set()
+    readings = _readings(location, settings, warn, used)
+    if not any(reading.annotations for reading in readings):
+        raise ActionsegError(f"found no labels at {location}" + "".join(f": {one.taken_for}" for one in readings[:1]))
+    spellings, tidy = dict.fromkeys(map(str.casefold, settings.background_names), BACKGROUND), dict[str, str]()
+    annotations = [_tidied(annotation, spellings, tidy) for reading in readings for annotation in reading.annotations]
+    _tell(location, readings, say or warn)
+    for name in _OPTIONS:
+        if getattr(settings, name) and name not in used:
+            warn(f"{flag(name)} has no effect on the labels in {location}")
     return annotations
-
-
-def read_mapping(location: Location) -> dict[str, str]:
-    """Lines of `fine coarse`, split by a tab, semicolon, comma or space."""
-    mapping = {}
-    for number, line in enumerate(to_text(read_file(location)).splitlines(), 1):
-        separator = next((mark for mark in "\t;," if mark in line), None)
-        if cells := [cell for part in line.split(separator) if (cell := part.strip(' "'))]:
-            if len(cells) != 2:
-                raise ActionsegError(f"{location}, row {number}: expected a class and the class that it joins")
-            mapping[cells[0]] = cells[1]
-    return mapping

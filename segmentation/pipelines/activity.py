@@ -16,9 +16,9 @@ from segmentation.segments import BACKGROUND, Segments, step_number
 from segmentation.settings import DiscoverSettings, MethodSettings
 from segmentation.storage.cache import digest
 from segmentation.storage.people import Sighting, StepNames
+from segmentation.storage.recordings import DEFAULT_ACTIVITY
 from segmentation.storage.records import ActivityNotes
 from segmentation.storage.results import Result
-from segmentation.storage.source import DEFAULT_ACTIVITY
 
 _ONE_CLUSTER = 0.97
 OTHER_FEATURES = "--frozen needs the feature options of the stored model; --no-frozen fits a new one"
@@ -75,7 +75,7 @@ class ActivityRun:
         prefix = "" if name == DEFAULT_ACTIVITY else f"{name}: "
         self.name, self.frozen = name, settings.frozen
         self.job = Job([archive.features(item) for item in items], settings, engine, prefix)
-        self._rows = [item.key for item in items], archive.fps, archive.transposed
+        self._rows = [item.key for item in items], archive.fps, archive.transposed, archive.own_seconds
         self.contents = {item.video: item.content for item in items}
         self.notes = ActivityNotes(method=MethodSettings(**method_of(settings)), features=result.record.features)
         self.old: Activity | None = None
@@ -89,7 +89,7 @@ class ActivityRun:
             keys = {item.key: item.video for item in had}
             for item in items:
                 if video := keys.get(item.key, moved.get(item.content)):
-                    self.before[item.video] = archive.timed(last.segments[video])
+                    self.before[item.video] = archive.timed(last.segments[video], item)
         elif last and settings.frozen:
             raise ActionsegError(f"--frozen needs a stored model, and there is none for the activity {name}")
 

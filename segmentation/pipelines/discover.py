@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from segmentation.errors import ActionsegError, Missing, UsageError
-from segmentation.labels.annotation import assign_videos
 from segmentation.labels.reading import read_labels
+from segmentation.labels.videos import assign_videos
 from segmentation.pipelines.activity import OTHER_FEATURES, Activity, ActivityRun, method_of
 from segmentation.pipelines.engine import Engine
 from segmentation.pipelines.gather import Archive
+from segmentation.pipelines.idle import warn_of_idle
 from segmentation.pipelines.job import run_job
 from segmentation.pipelines.lessons import Classroom, LabelFile, Lesson
 from segmentation.pipelines.naming import add_sighting
@@ -22,8 +23,8 @@ from segmentation.settings import DiscoverSettings
 from segmentation.storage import Location, open_store
 from segmentation.storage.cache import digest
 from segmentation.storage.people import Labels, Names, Options, StepNames
+from segmentation.storage.recordings import Source
 from segmentation.storage.results import Item, Result
-from segmentation.storage.source import Source
 
 _ACTIVITIES_AT_ONCE = 32
 
@@ -41,8 +42,8 @@ class Discovery(Work[DiscoverSettings]):
         self._unlearns = stated and not settings.labels
         if settings.labels and stated and settings.frozen:
             raise UsageError("--labels cannot go with --frozen")
-        teaches = settings.labels or (self._stored.in_use() and not self._unlearns)
-        if teaches and settings.method != "consensus" and not settings.frozen:
+        self._teaches = bool(settings.labels or (self._stored.in_use() and not self._unlearns))
+        if self._teaches and settings.method != "consensus" and not settings.frozen:
             raise UsageError(
                 f"--labels cannot go with --method {settings.method}; --labels none sets stored ones aside"
             )
@@ -56,7 +57,8 @@ class Discovery(Work[DiscoverSettings]):
         if not stated and open_store(settings.labels).root == self.kept.out.store.root:
             return None
         try:
-            return LabelFile(settings.labels, read_labels(settings.labels, settings, warn), settings.same_footage)
+            annotations = read_labels(settings.labels, settings, warn, self.progress.say)
+            return LabelFile(settings.labels, annotations, settings.tier, settings.same_footage)
         except Missing:
             if stated:
                 raise
@@ -67,9 +69,14 @@ class Discovery(Work[DiscoverSettings]):
         return feature_recipe(self.settings, source)
 
     def check(self, archive: Archive) -> None:
+        warn_of_idle(
+            self.settings, self.options.stated, archive.source, taught=self._teaches, hands=archive.recipe.has_hands
+        )
         if self._file and not self._stored.recordings:
             videos = [recording.name for recording in archive.source.recordings]
-            assign_videos(self._file.annotations, videos, lambda message: None)
+            assign_videos(
+                self._file.annotations, videos, lambda message: None, folder=archive.source.folder, tier=self._file.tier
+            )
         if not self.settings.frozen:
             return
         if not self.last and not self.kept.read(Options).source:

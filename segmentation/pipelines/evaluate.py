@@ -8,22 +8,40 @@ from segmentation.config import load_settings
 from segmentation.errors import ActionsegError
 from segmentation.evaluation.matching import Pair
 from segmentation.evaluation.metrics import equal_slices, score
-from segmentation.labels.annotation import assign_videos
-from segmentation.labels.reading import read_labels, read_mapping
+from segmentation.labels.annotation import Annotation
+from segmentation.labels.mapping import read_mapping
+from segmentation.labels.reading import read_labels
+from segmentation.labels.videos import assign_videos
+from segmentation.pipelines.export import published_videos
 from segmentation.pipelines.progress import warn
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.settings import EvaluateSettings
 from segmentation.storage import Location, formats, layout
-from segmentation.storage.kept import Kept
-from segmentation.storage.results import table_segments
 from segmentation.storage.runs import Out
+
+
+def _mapping(location: str, annotations: dict[str, Annotation], idle: set[str]) -> dict[str, str]:
+    mapping = {BACKGROUND if fine in idle else fine: coarse for fine, coarse in read_mapping(location).items()}
+    labels = {label for annotation in annotations.values() for label in annotation.intervals.labels.tolist()} - {
+        BACKGROUND
+    }
+    unmapped = sorted(label for label in labels if label.casefold() not in mapping)
+    if labels and len(unmapped) == len(labels) and mapping.get(BACKGROUND, BACKGROUND).casefold() in idle:
+        raise ActionsegError(
+            f"{location} maps none of the labels, such as {unmapped[0]}; each row is a label and its class"
+        )
+    rest = f", and leaves {len(unmapped):,} as they are, such as {unmapped[0]}" if unmapped else ""
+    warn(f"{location}: a mapping; it takes {len(labels) - len(unmapped):,} of the labels to other classes{rest}")
+    return mapping
 
 
 def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
     """Each labelled video's truth and result, by activity."""
-    table, run = Kept(out).published()
-    predicted, activities = table_segments(table)
-    annotations = assign_videos(read_labels(settings.labels, settings, warn), predicted, warn)
+    videos, folder, run = published_videos(out)
+    predicted = {video.video: video for video in videos}
+    annotations = assign_videos(
+        read_labels(settings.labels, settings, warn), predicted, warn, folder=folder, tier=settings.tier
+    )
     if unlabelled := len(predicted) - len(annotations):
         warn(f"{unlabelled:,} of the result's {len(predicted):,} videos have no labels, and are left out")
     with suppress(*formats.DAMAGE):
@@ -31,23 +49,19 @@ def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
             warn(
                 f"the run was given labels for {taught:,} of the {len(annotations):,} videos scored, which flatters it"
             )
-    mapping = read_mapping(settings.mapping) if settings.mapping else {}
     idle = {name.casefold() for name in settings.background_names}
-    mapping = {BACKGROUND if fine.casefold() in idle else fine: coarse for fine, coarse in mapping.items()}
-    seen = {BACKGROUND} | {interval.label for annotation in annotations.values() for interval in annotation.intervals}
-    if mapping and not seen & mapping.keys():
-        raise ActionsegError(f"{settings.mapping} maps none of the labels, such as {max(seen)}")
+    mapping = _mapping(settings.mapping, annotations, idle) if settings.mapping else {}
 
     def classes(segments: Segments) -> Segments:
-        coarse = {label: mapping.get(label, label) for label in segments.labels.tolist()}
-        return segments.renamed(
-            {label: BACKGROUND if name.casefold() in idle else name for label, name in coarse.items()}
-        )
+        coarse = {label: mapping.get(label.casefold(), label) for label in set(segments.labels.tolist())}
+        renamed = {label: BACKGROUND if name.casefold() in idle else name for label, name in coarse.items()}
+        return segments.renamed({label: name for label, name in renamed.items() if name != label})
 
     groups = defaultdict(list)
-    for video, annotation in sorted(annotations.items()):
-        truth = classes(annotation.on_frames(predicted[video], warn))
-        groups[activities[video]].append((truth, classes(predicted[video])))
+    for name, annotation in sorted(annotations.items()):
+        video = predicted[name]
+        truth = annotation.on_frames(video.segments, warn, origin_s=video.origin_s)
+        groups[video.activity].append((classes(truth), classes(video.segments)))
     return list(groups.values())
 
 

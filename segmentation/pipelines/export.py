@@ -10,26 +10,28 @@ from typing import Any
 
 from segmentation.config import load_settings
 from segmentation.errors import ActionsegError
-from segmentation.labels.activitynet import write_activitynet
-from segmentation.labels.elan import write_elan
-from segmentation.labels.labelstudio import labelling_interface, write_labelstudio
-from segmentation.labels.lines import write_lines
-from segmentation.labels.table import write_segments_table
-from segmentation.labels.vtt import write_vtt
-from segmentation.segments import Segments
+from segmentation.labels.format import Exported, Writer
+from segmentation.labels.formats import WRITERS
 from segmentation.settings import ExportSettings
 from segmentation.storage import Location, Store, layout, open_parent, open_store
 from segmentation.storage.kept import Kept
+from segmentation.storage.recordings import recording_uri
 from segmentation.storage.results import table_segments
 from segmentation.storage.runs import Out
-from segmentation.storage.source import recording_uri
 
 Files = dict[str, Callable[[], bytes]]
-_PER_VIDEO: dict[str, tuple[str, Callable[[Segments, str], bytes]]] = {
-    "frames": (".txt", lambda segments, uri: write_lines(segments)),
-    "elan": (".eaf", write_elan),
-    "vtt": (".vtt", lambda segments, uri: write_vtt(segments)),
-}
+
+
+def published_videos(out: Out) -> tuple[list[Exported], str, str]:
+    """The result's videos, the folder that their names are relative to, and its run."""
+    table, run = Kept(out).published()
+    (segments, activities), folder = table_segments(table), out.record(run).folder
+    origins = {item.video: item.origin_s for item in out.items(run)}
+    videos = [
+        Exported(video, activities[video], recording_uri(folder, video), segments[video], origins[video])
+        for video in segments
+    ]
+    return videos, folder, run
 
 
 def _file_names(videos: list[str], suffix: str) -> list[str]:
@@ -43,27 +45,22 @@ def _file_names(videos: list[str], suffix: str) -> list[str]:
     return names
 
 
-def _files(out: Out, destination: Location, form: str) -> tuple[Store, Files]:
-    table, run = Kept(out).published()
-    videos, _ = table_segments(table)
-    if form not in ("csv", "frames") and table["end_s"].null_count:
-        raise ActionsegError(f"{form} counts in time, and these features have no rate; run discover with --feature-fps")
-    uri = partial(recording_uri, out.record(run).folder)
-    if form in _PER_VIDEO:
-        suffix, write = _PER_VIDEO[form]
-        names = zip(_file_names(list(videos), suffix), videos.items(), strict=True)
-        return open_store(destination), {name: partial(write, steps, uri(video)) for name, (video, steps) in names}
-    suffix = ".csv" if form == "csv" else ".json"
-    is_file = str(destination).lower().endswith(suffix)
-    store, key = (
-        open_parent(destination) if is_file else (open_store(destination), form.replace("csv", "segments") + suffix)
-    )
-    if form == "csv":
-        return store, {key: partial(write_segments_table, table)}
-    if form == "activitynet":
-        return store, {key: partial(write_activitynet, videos, uri)}
-    interface = partial(labelling_interface, sorted(table["label"].unique().to_pylist()))
-    return store, {key: partial(write_labelstudio, videos, uri), key[: -len(suffix)] + ".xml": interface}
+def _files(videos: list[Exported], destination: Location, writer: Writer) -> tuple[Store, Files]:
+    if writer.needs_seconds and videos[0].segments.seconds is None:
+        raise ActionsegError(
+            f"{writer.name} counts in time, and these features have no rate; run discover with --feature-fps"
+        )
+    if writer.per_video:
+        names = _file_names([video.video for video in videos], writer.suffix)
+        return open_store(destination), {
+            name: partial(writer.write, [video]) for name, video in zip(names, videos, strict=True)
+        }
+    if str(destination).lower().endswith(writer.suffix):
+        store, key = open_parent(destination)
+    else:
+        store, key = open_store(destination), ("segments" if writer.name == "csv" else writer.name) + writer.suffix
+    beside = {key[: -len(writer.suffix)] + suffix: partial(write, videos) for suffix, write in writer.beside}
+    return store, {key: partial(writer.write, videos), **beside}
 
 
 def write_files(store: Store, files: Files, *, overwrite: bool) -> None:
@@ -82,6 +79,6 @@ def write_files(store: Store, files: Files, *, overwrite: bool) -> None:
 def export(out: Location, dest: Location, *, config: Location | None = None, **options: Any) -> list[str]:
     """Write the result in OUT to DEST in another format, and give the files' paths."""
     settings = load_settings(ExportSettings, config, options)
-    store, files = _files(Out(out), dest, settings.format)
+    store, files = _files(published_videos(Out(out))[0], dest, WRITERS[settings.format])
     write_files(store, files, overwrite=settings.overwrite)
     return list(map(store.uri, files))

@@ -10,6 +10,7 @@ from segmentation.errors import ActionsegError
 from segmentation.limits import MAX_EXTRACT_REPEATS
 from segmentation.pipelines.engine import Engine, batched
 from segmentation.pipelines.gather import Archive, Features
+from segmentation.pipelines.idle import warn_of_idle
 from segmentation.pipelines.job import run_job
 from segmentation.pipelines.recipes import Reader, Recipe, feature_recipe
 from segmentation.pipelines.summary import Summary
@@ -17,9 +18,9 @@ from segmentation.pipelines.work import Work
 from segmentation.settings import ExtractSettings
 from segmentation.storage import Location, layout
 from segmentation.storage.cache import Cached, digest
+from segmentation.storage.recordings import Recording, Source
 from segmentation.storage.records import Marker
 from segmentation.storage.results import Item, Result, usable_keys
-from segmentation.storage.source import Recording, Source
 from segmentation.timeline import Timeline
 from segmentation.video.sampling import refuse_time_lapse
 
@@ -57,6 +58,7 @@ class _Steady(Recipe):
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe, self.description, self.fps = recipe, recipe.description, recipe.fps
+        self.has_hands = recipe.has_hands
 
     def reader(self, engine: Engine) -> Reader:
         assert self.fps
@@ -75,6 +77,7 @@ class Extraction(Work[ExtractSettings]):
         return _Steady(feature_recipe(self.settings, source))
 
     def check(self, archive: Archive) -> None:
+        warn_of_idle(self.settings, self.options.stated, archive.source, hands=archive.recipe.has_hands)
         if not self.kept.out.marker:
             names = {_file_name(recording.name) for recording in archive.source.recordings}
             if taken := next((entry.key for entry in archive.out.walk() if entry.key in names), None):

@@ -4,9 +4,9 @@ from contextlib import closing
 from pathlib import PurePosixPath
 
 from segmentation.errors import ActionsegError, UsageError
-from segmentation.labels.annotation import assign_videos
+from segmentation.labels.annotation import VideoName
 from segmentation.labels.reading import read_labels
-from segmentation.labels.videos import VideoNames
+from segmentation.labels.videos import VideoNames, assign_videos
 from segmentation.pipelines.engine import InlineEngine
 from segmentation.pipelines.export import write_files
 from segmentation.pipelines.gather import Features
@@ -32,7 +32,7 @@ def figures(
     if place.command != "discover":
         raise ActionsegError(f"the figures show discovery, and {place.store.root} holds the result of {place.command}")
     result = Kept(place).current()
-    if not (found := VideoNames(result.segments, lambda message: None).find(video, place.store.root)):
+    if not (found := VideoNames(result.segments).find([VideoName(video)], place.store.root)):
         raise ActionsegError(
             f"{place.store.root} has no video {video}; one of its own is {next(iter(result.segments))}"
         )
@@ -40,7 +40,7 @@ def figures(
     notes, names = result.record.activities[item.activity], result.names(item.activity)
     if not (notes.method and item.activity in result.models):
         raise ActionsegError(f"{result.damage[0]}; the next `actionseg discover` repairs that")
-    transposed = result.record.transposed
+    transposed = result.record.transposed and not item.clock
     recording = Features(
         found, item.columns if transposed else item.rows, place.store, item.key, transposed, result.record.fps
     )
@@ -53,6 +53,6 @@ def figures(
         annotation = assign_videos(read_labels(labels, LabelSettings.of({}), warn), result.segments, warn).get(found)
         if not annotation:
             raise ActionsegError(f"{labels} has no labels for {found}")
-        truth = annotation.on_frames(segments, warn)
+        truth = annotation.on_frames(segments, warn, origin_s=item.origin_s)
     drawing = draw(found, affinity, scores, [names.get(s, s) for s in steps], segments, truth, kind)
     write_files(store, {key: lambda: drawing}, overwrite=overwrite)

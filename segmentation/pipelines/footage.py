@@ -20,7 +20,7 @@ from segmentation.pipelines.recipes import Reader
 from segmentation.pipelines.viewing import VERSION, Viewed, Viewer, Viewing
 from segmentation.settings import TrainSettings
 from segmentation.storage import Store, cache, formats, models
-from segmentation.storage.source import Recording, Source
+from segmentation.storage.recordings import Recording, Source
 from segmentation.tsm.design import Design, View
 
 _CHUNK_ROWS = 256

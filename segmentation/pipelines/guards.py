@@ -5,9 +5,9 @@ from segmentation.pipelines.progress import warn
 from segmentation.pipelines.ray_start import is_submitted_job
 from segmentation.settings import JobSettings, RunSettings
 from segmentation.storage.local import LocalStore
+from segmentation.storage.recordings import Source
 from segmentation.storage.results import Item, usable_keys
 from segmentation.storage.runs import Out
-from segmentation.storage.source import Source
 
 _MOST_LOST = 0.2
 

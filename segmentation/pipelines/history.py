@@ -23,6 +23,7 @@ _NOT_RESTORED = {
     "labels",
     "background",
     "tier",
+    "label_column",
     "label_fps",
 }
 

@@ -17,6 +17,7 @@ from segmentation.pipelines.options import recall
 from segmentation.pipelines.pictures import find_pictures
 from segmentation.pipelines.progress import Progress, warn
 from segmentation.pipelines.publishing import history_after, now, tidy
+from segmentation.pipelines.readings import reading_notes, reading_warnings
 from segmentation.pipelines.summary import Summary
 from segmentation.pipelines.work import Work
 from segmentation.settings import SegmentingSettings
@@ -92,14 +93,15 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
     with progress.timed("list"):
         source = list_source(location, by_folder=settings.group_by == "folder")
     refuse_other_source(stored.source, source, out, settings)
-    for message in work.options.messages:
+    for message in (*work.options.messages, *source.notes):
         progress.say(message)
+    archive = Archive(source, out.store, work.recipe(source), before, verify=verify, retry=not _same_code(last))
+    source = archive.source
     refuse_shrink(before, {recording.name for recording in source.recordings}, settings)
-    known = [item for item in before if not item.lasting or _same_code(last)]  # new code may read what old could not
-    archive = Archive(source, out.store, work.recipe(source), known, verify=verify)
     work.check(archive)
 
     def settle(result: Result, read: int = 0) -> _Outcome:
+        warnings = [*source.warnings, *reading_warnings(archive, result.items), *work.warnings]
         out.claim()
         work.keep()
         kept.save(stored.model_copy(update={"source": source.uri, "values": work.options.values}), replacing=stored)
@@ -108,7 +110,7 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
         else:
             out.publish(result, after=latest, named=kept.named)
             summary = Summary.of("published", out, result.record, read)
-        summary.warnings += work.warnings + [f"repaired: {damage}" for damage in latest.damage]
+        summary.warnings += warnings + [f"repaired: {damage}" for damage in latest.damage]
         if latest.run and not latest.head.run:
             summary.warnings.append(f"repaired: {out.store.uri(out.head_file)} was damaged or missing")
         return _Outcome(summary, result, progress)
@@ -129,6 +131,8 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
         items, inputs = early or judged()
         if last and _stands(latest, items, inputs):
             return settle(last, read)
+        for note in reading_notes(archive, items):
+            progress.say(note)
         result = Result(record := _record(run, inputs, items, archive, work), items)
         work.make(archive, engine, result)
         if record.pictures and source.is_video:

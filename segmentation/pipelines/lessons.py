@@ -8,7 +8,8 @@ import numpy as np
 
 from segmentation.errors import ActionsegError
 from segmentation.evaluation.matching import shared_frames
-from segmentation.labels.annotation import Annotation, assign_videos
+from segmentation.labels.annotation import Annotation
+from segmentation.labels.videos import assign_videos
 from segmentation.pipelines.gather import Archive, Features
 from segmentation.pipelines.meanings import steps_meant
 from segmentation.pipelines.progress import warn
@@ -23,6 +24,7 @@ class LabelFile(NamedTuple):
 
     source: str
     annotations: Sequence[Annotation]
+    tier: str | None
     same_footage: bool
 
 
@@ -43,7 +45,7 @@ def _restates(annotation: Annotation, earlier: Labelled) -> bool:
     """Whether these are the labels of the earlier footage. Steps may be spelled anew, but not moved."""
     old = earlier.segments
     try:
-        again = annotation.on_frames(old, lambda message: None, UNKNOWN).renamed(earlier.meanings)
+        again = annotation.on_frames(old, lambda message: None, UNKNOWN, earlier.origin_s).renamed(earlier.meanings)
     except ActionsegError:
         return False
     if len(again.frames) != len(old.frames) or np.abs(again.frames - old.frames).max() > 1:
@@ -83,7 +85,7 @@ class Classroom:
         if earlier and (earlier.content, earlier.given) == (item.content, given):
             return earlier
         timeline = self._archive.features(item).load()[1]
-        words = annotation.on_frames(timeline, warn, UNKNOWN)
+        words = annotation.on_frames(timeline, warn, UNKNOWN, item.origin_s)
         meanings = steps_meant(
             words.labels.tolist(),
             earlier=earlier.meanings if earlier else {},
@@ -100,6 +102,7 @@ class Classroom:
             source=source,
             meanings=meanings,
             given=given,
+            origin_s=item.origin_s,
             cached=self._cached(item),
         )
 
@@ -118,7 +121,9 @@ class Classroom:
             for key in (labelled.video, labelled.content):
                 known.setdefault(key, []).append(labelled)
         taken = []
-        for video, annotation in assign_videos(file.annotations, self._videos(), warn).items():
+        for video, annotation in assign_videos(
+            file.annotations, self._videos(), warn, folder=self._archive.source.folder, tier=file.tier
+        ).items():
             item, by_name = self._by_name.get(video), known.get(video, [])
             if not item:
                 taken += [
@@ -147,7 +152,7 @@ class Classroom:
         archive, lessons, warnings = self._archive, dict[str, Lesson](), dict[str, str]()
         for labelled in self.labels.in_use():
             if item := self._footage(labelled):
-                truth = archive.timed(labelled.segments)
+                truth = archive.timed(labelled.segments, item)
                 lessons[item.video] = Lesson(item.activity, archive.features(item), truth, present=True)
                 warnings.pop(item.video, None)
                 continue

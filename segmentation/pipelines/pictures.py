@@ -12,8 +12,8 @@ from segmentation.errors import Archived, BadRecording, Changed, Missing
 from segmentation.features.decoding import decoded
 from segmentation.pipelines.engine import Engine
 from segmentation.segments import Segments
+from segmentation.storage.recordings import Recording, Source
 from segmentation.storage.results import Picture, Result, usable_keys
-from segmentation.storage.source import Recording, Source
 from segmentation.video.seeking import Moment, stills
 
 _PER_STEP, _MOST = 4, 1200

@@ -8,6 +8,7 @@ import numpy as np
 from segmentation.evaluation.matching import shared_frames
 from segmentation.pipelines.engine import Engine, batched
 from segmentation.pipelines.gather import Archive, Features
+from segmentation.pipelines.idle import warn_of_idle
 from segmentation.pipelines.job import run_job
 from segmentation.pipelines.meanings import steps_meant
 from segmentation.pipelines.naming import label_changes
@@ -18,9 +19,9 @@ from segmentation.segments import Segments
 from segmentation.settings import PredictSettings
 from segmentation.storage import Location
 from segmentation.storage.people import Names
+from segmentation.storage.recordings import Source
 from segmentation.storage.records import ActivityNotes
 from segmentation.storage.results import Item, Result
-from segmentation.storage.source import Source
 
 
 def _segments(classes: list[str], batch: list[Features]) -> list[Segments]:
@@ -34,6 +35,9 @@ class Prediction(Work[PredictSettings]):
     def recipe(self, source: Source) -> LabelRecipe:
         recipe = LabelRecipe(self.settings, source)
         self._classes = recipe.model.card.classes
+        warn_of_idle(
+            self.settings, self.options.stated, source, hands=recipe.has_hands, mstcn=not recipe.description["step"]
+        )
         return recipe
 
     def fingerprint(self, archive: Archive, items: list[Item]) -> str:

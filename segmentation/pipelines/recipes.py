@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from segmentation.features import frames
-from segmentation.features.files import Layout, read_feature_file
+from segmentation.features import files, frames
+from segmentation.features.layout import Layout
 from segmentation.features.weights import BACKBONES, read_weights, weights_identity
 from segmentation.pipelines.engine import Engine, on_device
 from segmentation.settings import DEFAULT_FPS, ExtractSettings
 from segmentation.storage.cache import Cached
-from segmentation.storage.source import Recording, Source
+from segmentation.storage.recordings import Recording, Source
 from segmentation.video.sampling import Sampling
 
 Reader = Callable[[Recording, str], Cached]
@@ -24,18 +24,14 @@ class Recipe(Protocol):
 
     description: dict[str, Any]
     fps: float | None
+    # False for a model that was trained without them.
+    has_hands: bool = True
 
     def reader(self, engine: Engine) -> Reader:
         """The function that workers call with each recording and its cache key."""
 
     def particulars(self, name: str) -> tuple[str, ...]:
         return ()
-
-
-def _read_file(recording: Recording, key: str) -> Cached:
-    assert recording.entry
-    with recording.store.open(recording.entry) as file:
-        return Cached(read_feature_file(file, recording.name))
 
 
 @dataclass
@@ -46,6 +42,13 @@ class FileRecipe(Recipe):
 
     def reader(self, engine: Engine) -> Reader:
         return _read_file
+
+    def particulars(self, name: str) -> tuple[str, ...]:
+        return () if name.lower().endswith(".npy") else (f"reader {files.VERSION}",)
+
+
+def _read_file(recording: Recording, key: str) -> Cached:
+    return files.read_feature_file(recording)
 
 
 def _appearance(backbone: str, identity: str, weights: Callable[[], bytes], pictures: np.ndarray) -> np.ndarray:

@@ -13,13 +13,15 @@ from segmentation import versions
 from segmentation.config import load_settings
 from segmentation.errors import ActionsegError
 from segmentation.features.weights import read_weights, weights_identity
-from segmentation.labels.annotation import Annotation, assign_videos
+from segmentation.labels.annotation import Annotation
 from segmentation.labels.reading import read_labels
+from segmentation.labels.videos import assign_videos
 from segmentation.pipelines.engine import on_cluster, open_engine
 from segmentation.pipelines.fitting import Fitting, fit_here
 from segmentation.pipelines.footage import Footage, FootageRecipe, is_stored
 from segmentation.pipelines.gather import Archive, bytes_of
 from segmentation.pipelines.guards import refuse_passing_folder, report_skipped
+from segmentation.pipelines.idle import warn_of_idle
 from segmentation.pipelines.progress import Progress, warn
 from segmentation.pipelines.publishing import after_publishing
 from segmentation.pipelines.ray_start import connected
@@ -30,9 +32,10 @@ from segmentation.settings import TrainSettings
 from segmentation.storage import Location, formats, layout, models
 from segmentation.storage.cache import digest
 from segmentation.storage.models import ModelCard, Plan, Training
-from segmentation.storage.results import usable_keys
+from segmentation.storage.recordings import DEFAULT_ACTIVITY
+from segmentation.storage.results import Item, usable_keys
 from segmentation.storage.runs import Out
-from segmentation.storage.source import DEFAULT_ACTIVITY, list_source
+from segmentation.storage.source import list_source
 from segmentation.timeline import Timeline
 from segmentation.tsm.clips import UNLABELLED, hold_out
 from segmentation.tsm.design import HAND_BACKBONE, PRESETS, Design, Schedule, Task, best_round
@@ -62,10 +65,12 @@ def _pretrained(design: Design, settings: TrainSettings) -> dict[str, str | None
     return places | {design.backbone: settings.weights or places.get(design.backbone)}
 
 
-def _row_labels(annotations: list[Annotation], timelines: list[Timeline]) -> tuple[list[str], list[np.ndarray]]:
+def _row_labels(
+    annotations: list[Annotation], timelines: list[Timeline], items: list[Item]
+) -> tuple[list[str], list[np.ndarray]]:
     rows = [
-        annotation.on_rows(timeline, warn, sliver=_SLIVER_ROWS)
-        for annotation, timeline in zip(annotations, timelines, strict=True)
+        annotation.on_rows(timeline, warn, item.origin_s, sliver=_SLIVER_ROWS)
+        for annotation, timeline, item in zip(annotations, timelines, items, strict=True)
     ]
     classes = sorted({label for labels in rows for label in np.unique(labels).tolist()} - {UNKNOWN})
     if not 2 <= len(classes) <= _MOST_CLASSES:
@@ -96,7 +101,7 @@ def _task(
     """Also gives the videos, the classes and any warnings."""
     (design, schedule), items = _preset(settings), [item for item in archive.items() if not item.reason]
     found, timelines = zip(*(archive.features(item).load() for item in items), strict=True)
-    classes, labels = _row_labels([annotations[item.video] for item in items], list(timelines))
+    classes, labels = _row_labels([annotations[item.video] for item in items], list(timelines), items)
     acting = np.isin(np.concatenate(labels), [index for index, name in enumerate(classes) if name != BACKGROUND])
     held_out, updates = hold_out(labels, settings.validation, settings.seed), schedule.updates_for(len(classes))
     footage, tracked = Footage(archive.out, [item.key for item in items], design), design.hands and not settings.boxes
@@ -222,7 +227,14 @@ def train(source: Location, model: Location, *, config: Location | None = None, 
     refuse_passing_folder(out)
     _refuse_missing_gpu(settings)
     listed = list_source(source)
-    annotations = assign_videos(read_labels(settings.labels, settings, warn), [r.name for r in listed.recordings], warn)
+    warn_of_idle(settings, settings.model_fields_set, listed, hands=settings.hands == "on")
+    for warning in listed.warnings:
+        warn(warning)
+    given, videos = (
+        read_labels(settings.labels, settings, warn, Progress(settings.quiet).say),
+        [one.name for one in listed.recordings],
+    )
+    annotations = assign_videos(given, videos, warn, folder=listed.folder, tier=settings.tier)
     recipe = FootageRecipe(_preset(settings)[0], settings, listed, out.store)
     labelled = listed._replace(recordings=[one for one in listed.recordings if one.name in annotations])
     with Progress(settings.quiet) as progress:

@@ -13,9 +13,10 @@ from segmentation.pipelines.viewing import Viewed, Viewer, Viewing
 from segmentation.settings import DEFAULT_FPS, ExtractSettings, PredictSettings, RunSettings
 from segmentation.storage.cache import Cached
 from segmentation.storage.models import Arrays, load_model
-from segmentation.storage.source import Recording, Source
+from segmentation.storage.recordings import Recording, Source
 from segmentation.tsm.cleaning import cleaned
 from segmentation.tsm.design import Design, View
+from segmentation.video.decode import Ending
 
 _WINDOWS_AT_ONCE = 8
 
@@ -59,10 +60,15 @@ class Runner(NamedTuple):
         return probabilities(self.parts()["mstcn"], features, self.design.stride, rows)
 
 
+def _cached(rows: np.ndarray, ending: Ending) -> Cached:
+    rows, timeline = ending.timeline.without_empty(rows)
+    return Cached(rows, *ending._replace(timeline=timeline))
+
+
 def _read_features(viewer: Viewer, runner: Runner, every: float, recording: Recording, key: str) -> Cached:
     features = runner.features(viewing := Viewing(viewer, recording), every)
-    timeline, damaged = viewing.ending
-    return Cached(*timeline.around((np.arange(len(features)) * every).astype(int)).without_empty(features), damaged)
+    timeline = viewing.ending.timeline.around((np.arange(len(features)) * every).astype(int))
+    return _cached(features, viewing.ending._replace(timeline=timeline))
 
 
 def _read_labels(
@@ -75,7 +81,7 @@ def _read_labels(
     else:
         probabilities = [on_device(runner.refined, runner.features(viewing, runner.design.stride), len(viewing.found))]
     rows = cleaned(probabilities, shortest)
-    return Cached(*viewing.ending.timeline.without_empty(rows), viewing.ending.damaged)
+    return _cached(rows, viewing.ending)
 
 
 class _ModelRecipe(Viewed):

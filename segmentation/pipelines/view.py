@@ -22,9 +22,10 @@ from segmentation.report.page import render
 from segmentation.report.statistics import describe
 from segmentation.storage import Location, open_parent
 from segmentation.storage.kept import Kept
+from segmentation.storage.recordings import recording_uri
 from segmentation.storage.results import Result
 from segmentation.storage.runs import Out
-from segmentation.storage.source import recording_uri
+from segmentation.storage.suffixes import on_disk
 from segmentation.video.isolation import stop_child
 from segmentation.video.seeking import clip
 
@@ -70,7 +71,9 @@ class ReportServer(ThreadingHTTPServer):
         result = self._result()
         if video not in result.segments or not (0 <= start <= end < math.inf):
             raise ActionsegError("the result has no such stretch of video")
-        store, key = open_parent(recording_uri(result.record.folder, video))
+        store, key = open_parent(uri := recording_uri(result.record.folder, video))
+        if not store.find(key):
+            store, key = open_parent(on_disk(uri))
         stretch = partial(
             clip, start=start, end=min(end, start + _LONGEST_CLIP_S), length_s=result.segments[video].edges[-1]
         )

@@ -15,10 +15,10 @@ from segmentation.pipelines.engine import Engine, on_device
 from segmentation.pipelines.progress import warn
 from segmentation.settings import RunSettings
 from segmentation.storage.cache import digest
-from segmentation.storage.source import Recording, Source
+from segmentation.storage.recordings import Recording, Source
 from segmentation.tsm.design import Design, View
+from segmentation.video.decode import Ending
 from segmentation.video.resampling import Row, resample_video
-from segmentation.video.sampling import Ending
 
 # Raise this when the same video and settings would give other views, boxes or answers.
 VERSION = 1
@@ -66,7 +66,7 @@ class Viewing:
     def __iter__(self) -> Iterator[View]:
         from segmentation.tsm.views import view_of
 
-        design, (_, _, store, entry) = self._viewer.design, self._recording
+        design, store, entry = self._viewer.design, self._recording.store, self._recording.entry
         assert entry
         longest = LONGEST_SIDE if design.hands else 4 * design.height
         resample = partial(resample_video, fps=design.fps, longest_side=longest)
@@ -86,6 +86,7 @@ class Viewed:
         if not source.is_video:
             raise ActionsegError(f"{source.uri} holds feature files, and a TSM needs videos")
         self.design, self._settings = design, settings
+        self.has_hands = design.hands
         self.tracked = design.hands and not settings.boxes
         names = [recording.name for recording in source.recordings]
         self._boxes = read_boxes(settings.boxes, names, warn) if design.hands and settings.boxes else {}

@@ -9,8 +9,8 @@ from segmentation.pipelines.options import Recalled, S
 from segmentation.pipelines.progress import Progress
 from segmentation.pipelines.recipes import Recipe
 from segmentation.storage.kept import Kept
+from segmentation.storage.recordings import Source
 from segmentation.storage.results import Item, Result
-from segmentation.storage.source import Source
 
 
 class Work(ABC, Generic[S]):

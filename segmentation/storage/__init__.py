@@ -2,12 +2,13 @@
 
 import os
 
-from segmentation.errors import UsageError
+from segmentation.errors import ActionsegError, UsageError
+from segmentation.limits import MAX_TABLE_BYTES
 from segmentation.redaction import without_secrets
 from segmentation.storage.base import Entry, Store
 from segmentation.storage.local import LocalStore
 
-__all__ = ["Entry", "Location", "Store", "open_parent", "open_store", "read_file"]
+__all__ = ["Entry", "Location", "Store", "open_parent", "open_store", "read_file", "read_table_at", "read_table_file"]
 
 Location = str | os.PathLike[str]
 
@@ -42,3 +43,15 @@ def open_parent(location: Location) -> tuple[Store, str]:
 def read_file(location: Location) -> bytes:
     store, key = open_parent(location)
     return store.read(key)
+
+
+def read_table_file(store: Store, entry: Entry) -> bytes:
+    """A label file, manifest or the like, unless it is past their limit."""
+    if entry.size > MAX_TABLE_BYTES:
+        raise ActionsegError(f"{store.uri(entry.key)} is past the limit of {MAX_TABLE_BYTES // 10**6:,} MB; split it")
+    return store.read(entry.key)
+
+
+def read_table_at(location: Location) -> bytes:
+    store, key = open_parent(location)
+    return read_table_file(store, store.stat(key))

@@ -16,15 +16,21 @@ class CacheMiss(Missing):
 
 
 class Cached(NamedTuple):
-    """A feature file has no timeline of its own, and keeps the orientation that it came in.
+    """A bare array has no timeline, and keeps the orientation that it came in.
 
-    `content` is the recording's content id, which format 1 did not store.
+    `damaged` counts a video's damaged packets and frames, or the cells that were filled in a feature file. A player
+    shows the first frame at `origin_s`. `read_as` is for the user. Format 1 stored no `content` id.
     """
 
     features: np.ndarray
     timeline: Timeline | None = None
     damaged: int = 0
+    origin_s: float = 0.0
+    read_as: str | None = None
     content: str | None = None
+
+
+_IN_HEADER = Cached._fields[2:]
 
 
 def digest(*parts: object) -> str:
@@ -36,10 +42,9 @@ def cached_keys(out: Store) -> set[str]:
 
 
 def put(out: Store, key: str, cached: Cached) -> None:
-    arrays = {"features": cached.features} | (cached.timeline._asdict() if cached.timeline else {})
-    out.write(
-        layout.cache_file(key), formats.dump_arrays(arrays, {"damaged": cached.damaged, "content": cached.content})
-    )
+    edges = cached.timeline._asdict() if cached.timeline else {}
+    arrays = {"features": cached.features} | {name: array for name, array in edges.items() if array is not None}
+    out.write(layout.cache_file(key), formats.dump_arrays(arrays, {name: getattr(cached, name) for name in _IN_HEADER}))
 
 
 def get(out: Store, key: str) -> Cached:
@@ -50,5 +55,5 @@ def get(out: Store, key: str) -> Cached:
     except formats.DAMAGE as error:
         out.delete([name])
         raise CacheMiss(str(error)) from None
-    timeline = Timeline(arrays["frames"], arrays["seconds"]) if "frames" in arrays else None
-    return Cached(arrays["features"], timeline, header.get("damaged", 0), header.get("content"))
+    timeline = Timeline(arrays["frames"], arrays.get("seconds")) if "frames" in arrays else None
+    return Cached(arrays["features"], timeline, **{name: header[name] for name in _IN_HEADER if name in header})

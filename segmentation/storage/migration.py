@@ -81,7 +81,7 @@ def _labels(out: Out, run: str) -> Labels:
         record, items = out.record(run), out.items(run)
         source, kind = record.settings["labels"], digest(record.features, record.transposed)
         for item in items:
-            rows = item.columns if record.transposed else item.rows
+            rows = item.columns if record.transposed and not item.clock else item.rows
             cached[item.video], contents[item.video] = CachedRows(key=item.key, rows=rows, kind=kind), item.content
     return Labels(
         recordings=[

@@ -109,6 +109,7 @@ class Labelled(Marked):
     source: str | None
     meanings: dict[str, str]
     given: str | None = None
+    origin_s: float = 0.0
     cached: CachedRows
     in_use: bool = True
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,7 @@ _VIDEOS = pa.schema(
     [(name, pa.string()) for name in ("video", "activity", "key")]
     + [(name, pa.int64()) for name in ("rows", "columns", "damaged")]
     + [("reason", pa.string()), ("lasting", pa.bool_()), ("content", pa.string())]
+    + [("origin_s", pa.float64()), ("read_as", pa.string()), ("clock", pa.string())]
 )
 _PICTURES = pa.schema([("video", pa.string()), ("key", pa.string()), ("frame", pa.int64()), ("jpeg", pa.binary())])
 
@@ -34,7 +35,8 @@ class Item(NamedTuple):
     """What became of one recording: the shape of its cached features, or the reason it was skipped.
 
     A `lasting` reason lies in the file itself, so it is not read again until it changes.
-    `content` names the footage, which labels and names are tied to.
+    `content` names the footage, which labels and names are tied to. `clock` is the most that the file itself says of
+    where its rows lie; a bare array says nothing. The rest is as in `cache.Cached`.
     """
 
     video: str
@@ -46,6 +48,9 @@ class Item(NamedTuple):
     reason: str | None = None
     lasting: bool = False
     content: str | None = None
+    origin_s: float = 0.0
+    read_as: str | None = None
+    clock: Literal["frames", "seconds"] | None = None
 
 
 def usable_keys(items: list[Item]) -> dict[str, str]:

@@ -15,10 +15,15 @@ from av.video import VideoFrame, VideoStream
 
 from segmentation.errors import BadRecording
 from segmentation.limits import MAX_HOURS, MAX_SIDE_PIXELS
+from segmentation.timeline import Timeline
 from segmentation.video.pictures import Screen
 
 # Self-contained formats only: playlists and concat lists would open other files or URLs.
-_FORMATS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,h264,hevc,m4v,mjpeg,ivf,yuv4mpegpipe,rm,nut"
+_TIMED_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,m4v,ivf,yuv4mpegpipe,rm,nut,gif,dhav,wtv,cine"
+)
+# Bare streams, as cameras write them, have no timestamps.
+_BARE_FORMATS = "h263,h264,hevc,obu,mjpeg,mpjpeg,jpeg_pipe"
 _SKIPPABLE_CODECS = ("h264", "hevc")
 # Skipping starts once this many packets in a row have each given one frame.
 _TRUSTED_AFTER = 24
@@ -31,6 +36,15 @@ class Shown(NamedTuple):
 
     seconds: float
     frame: VideoFrame | None
+
+
+class Ending(NamedTuple):
+    """What is known only once the whole video is decoded. Where the sound begins first, `origin_s` is above 0."""
+
+    timeline: Timeline
+    damaged: int
+    origin_s: float
+    read_as: str | None
 
 
 class Clock:
@@ -84,12 +98,21 @@ class Video:
         stream.thread_count = 1  # more gain little on H.264, and count a damaged video's frames differently
         self.clock = Clock(float(1 / (stream.guessed_rate or stream.average_rate or 25)))
         self.damaged = 0
+        self._first_stamp_s: float | None = None
         # AVI stores no presentation times, and FFmpeg's guesses for it follow decoding order.
         self._stamped = container.format.name != "avi"
         self._skippable = self._stamped and stream.codec_context.name in _SKIPPABLE_CODECS
         # A header's duration may be wrong, so it refuses only when its frame count agrees.
         promised = min(stream.frames * self.clock.gap_s, (container.duration or 0) / av.time_base)
         _check_limits(promised, stream.width, stream.height)
+
+    def ending(self, timeline: Timeline) -> Ending:
+        start_s, origin_s, note = (self.container.start_time or 0) / av.time_base, 0.0, None
+        if self._stamped and self._first_stamp_s is not None and self.container.streams.audio:
+            origin_s = round(min(max(self._first_stamp_s - start_s, 0), _LONGEST_GAP_S), 6)
+        if self.container.format.name in _BARE_FORMATS.split(","):
+            note = f"a bare stream with no timestamps, taken to have {1 / self.clock.gap_s:.4g} frames a second"
+        return Ending(timeline, self.damaged, origin_s, note)
 
     def _packets(self) -> Iterator[av.Packet | None]:
         try:
@@ -157,9 +180,10 @@ class Video:
             if streak < _TRUSTED_AFTER and len(decoded) != 1:
                 streak = 0
             for frame in decoded:
+                stamp = self._stamp(frame)
                 if not hasattr(self, "screen"):
                     self.screen = Screen(self.stream, frame)
-                stamp = self._stamp(frame)
+                    self._first_stamp_s = None if stamp is None else stamp * unit
                 if stamp is not None:
                     reset = stamp < newest
                     while awaited and (reset or awaited[0] <= stamp):
@@ -183,7 +207,7 @@ def _blame_memory(error: av.FFmpegError) -> None:
 
 @contextmanager
 def open_video(file: BinaryIO) -> Iterator[Video]:
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+    options = {"format_whitelist": f"{_TIMED_FORMATS},{_BARE_FORMATS}", "protocol_whitelist": "none"}
     try:
         container = av.open(file, "r", container_options=options, metadata_errors="replace", buffer_size=1 << 18)
     except av.FFmpegError as error:

@@ -9,10 +9,10 @@ import numpy as np
 from segmentation.errors import BadRecording
 from segmentation.limits import MAX_TSM_REPEATS
 from segmentation.timeline import Timeline
-from segmentation.video.decode import open_video
+from segmentation.video.decode import Ending, open_video
 from segmentation.video.isolation import heartbeat
 from segmentation.video.pictures import within
-from segmentation.video.sampling import Ending, refuse_time_lapse, tick_at
+from segmentation.video.sampling import refuse_time_lapse, tick_at
 
 
 class Row(NamedTuple):
@@ -58,4 +58,4 @@ def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Ro
             raise BadRecording("no frame could be decoded")
         edges = np.array([0, *firsts[1:], len(times)])
         times.append(times[-1] + video.clock.gap_s)
-        yield Ending(Timeline(edges, np.array(times)[edges]), video.damaged)
+        yield video.ending(Timeline(edges, np.array(times)[edges]))

@@ -10,7 +10,7 @@ import numpy as np
 
 from segmentation.errors import BadRecording
 from segmentation.timeline import Timeline
-from segmentation.video.decode import open_video
+from segmentation.video.decode import Ending, open_video
 from segmentation.video.isolation import heartbeat
 
 # Containers round timestamps to the millisecond.
@@ -33,13 +33,6 @@ class Pairs(NamedTuple):
     pictures: np.ndarray
     partners: np.ndarray
     lag_s: np.ndarray
-
-
-class Ending(NamedTuple):
-    """What is known only once the whole video is decoded."""
-
-    timeline: Timeline
-    damaged: int
 
 
 def tick_at(seconds: float, fps: float) -> int:
@@ -94,4 +87,4 @@ def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]
         if batch:
             yield Pairs(*map(np.array, zip(*batch, strict=True)))
         times.append(times[-1] + video.clock.gap_s)
-        yield Ending(Timeline(np.arange(len(times)), np.array(times)).around(np.array(sampled)), video.damaged)
+        yield video.ending(Timeline(np.arange(len(times)), np.array(times)).around(np.array(sampled)))

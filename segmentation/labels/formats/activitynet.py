@@ -1,0 +1,72 @@
+"""ActivityNet's JSON, whose layout COIN and YouCook2 share: segments in seconds, with background left out."""
+
+import json
+from collections.abc import Sequence
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+from segmentation.errors import ActionsegError
+from segmentation.labels.annotation import Annotation, Interval, Intervals, VideoName
+from segmentation.labels.format import Exported, Format, LabelFile, Reading, Writer
+from segmentation.segments import BACKGROUND
+
+
+class _Event(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+    segment: tuple[float, float]
+
+
+class _Video(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    subset: str | None = None
+    events: list[_Event] = Field(validation_alias=AliasChoices("annotations", "annotation"))
+
+
+def _label_key(file: LabelFile, videos: dict[str, _Video]) -> str:
+    keys = next((list(event.model_extra or ()) for video in videos.values() for event in video.events), ["label"])
+    asked = file.option("label_column")
+    if key := next(
+        (key for key in ([asked] if asked else ["label", "sentence", "action", "step"]) if key in keys), None
+    ):
+        return key
+    raise ActionsegError(f"{file.where}: say which key holds the labels with --label-column: {', '.join(keys)}")
+
+
+def _read(file: LabelFile) -> Reading:
+    """A video of the test subset has no segments because they are withheld."""
+    videos = file.parsed(dict[str, _Video], file.json["database"], "its source")
+    key, annotations = _label_key(file, videos), []
+    for name, video in videos.items():
+        if video.events or video.subset not in ("test", "testing"):
+            labels = [(event.model_extra or {}).get(key) for event in video.events]
+            intervals = Intervals.of(
+                Interval(*event.segment, "" if label is None else str(label), number)
+                for number, (event, label) in enumerate(zip(video.events, labels, strict=True), 1)
+            )
+            names = [VideoName(name), VideoName(f"v_{name}")]
+            annotations.append(Annotation(names, file.where, "seconds", intervals, complete=True))
+    return Reading(annotations, f"ActivityNet's JSON, with the key {key}, in seconds")
+
+
+def _write(videos: Sequence[Exported]) -> bytes:
+    database, labels = {}, set()
+    for video in videos:
+        timed = list(video.segments.timed())
+        events = [{"segment": [start, end], "label": label} for label, start, end in timed if label != BACKGROUND]
+        database[video.video] = {
+            "duration": timed[-1][2],
+            "subset": "validation",
+            "url": video.uri,
+            "annotations": events,
+        }
+        labels |= {label for label, _, _ in timed} - {BACKGROUND}
+    taxonomy = [
+        {"nodeId": number, "nodeName": label, "parentId": None, "parentName": None}
+        for number, label in enumerate(sorted(labels))
+    ]
+    return json.dumps({"version": "actionseg", "taxonomy": taxonomy, "database": database}).encode()
+
+
+FORMAT = Format(
+    lambda file: isinstance(file.json, dict) and "database" in file.json, _read, Writer("activitynet", ".json", _write)
+)

@@ -1,0 +1,32 @@
+"""Another run's `segments.parquet`."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from segmentation.labels.annotation import Annotation, Intervals, VideoName
+from segmentation.labels.format import Format, LabelFile, Reading
+from segmentation.storage import formats
+from segmentation.storage.results import table_segments
+
+
+def read_result(table: pa.Table, where: str) -> Reading:
+    """In seconds where those are known, since the result may be of features and not of these frames."""
+    annotations = []
+    for video, segments in table_segments(table)[0].items():
+        edges = np.column_stack([segments.edges[:-1], segments.edges[1:]]).astype(float)
+        intervals = Intervals(edges, segments.labels.astype(object), 1 + np.arange(len(edges)))
+        annotations.append(
+            Annotation([VideoName(video)], where, "frames" if segments.seconds is None else "seconds", intervals)
+        )
+    return Reading(annotations, "a result of actionseg")
+
+
+def _recognises(file: LabelFile) -> bool:
+    with suppress(formats.Unreadable):
+        return file.suffix == "parquet" and "confidence" in formats.load_table(file.data, file.where)[0].column_names
+    return False
+
+
+FORMAT = Format(_recognises, lambda file: read_result(formats.load_table(file.data, file.where)[0], file.where))
