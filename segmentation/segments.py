@@ -102,7 +102,8 @@ class Segments:
 
 def overlay(first: Segments, second: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cut at both sets of edges: each piece's segment in `first`, its segment in `second`, and its frames."""
-    edges = np.union1d(first.frames, second.frames)
+    edges = np.sort(np.concatenate([first.frames, second.frames]), kind="stable")
+    edges = edges[np.append(True, np.diff(edges) > 0)]
     edges = edges[edges <= min(first.frames[-1], second.frames[-1])]
     in_first, in_second = (np.searchsorted(s.frames, edges[:-1], "right") - 1 for s in (first, second))
     return in_first, in_second, np.diff(edges)

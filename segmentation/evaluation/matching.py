@@ -14,10 +14,12 @@ def shared_frames(pairs: Iterable[Pair], *, ignore: Collection[str] = ()) -> Cou
     """Frames by (reference label, other label), less those whose reference label is ignored."""
     counts: Counter[tuple[str, str]] = Counter()
     for reference, other in pairs:
+        (first, a), (second, b) = (np.unique(segments.labels, return_inverse=True) for segments in (reference, other))
         i, j, frames = overlay(reference, other)
-        for a, b, n in zip(reference.labels[i].tolist(), other.labels[j].tolist(), frames.tolist(), strict=True):
-            if a not in ignore:
-                counts[a, b] += n
+        table = np.bincount(a[i] * len(second) + b[j], frames)
+        for cell in np.flatnonzero(table).tolist():
+            if (label := str(first[cell // len(second)])) not in ignore:
+                counts[label, str(second[cell % len(second)])] += int(table[cell])
     return counts
 
 

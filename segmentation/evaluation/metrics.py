@@ -1,7 +1,6 @@
 """The field's metrics, computed on segments. docs/results.md defines each."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ _SAMPLED_FRAMES = 15
 
 
 class _Compared(NamedTuple):
-    """One video: the labels of its true and predicted segments, and the pieces in which they meet."""
+    """One video: the classes of its true and predicted segments, and the pieces in which they meet."""
 
     true: np.ndarray
     predicted: np.ndarray
@@ -33,29 +32,44 @@ class _Compared(NamedTuple):
         return np.bincount(self.piece_true, self.piece_frames)
 
 
-def _compare(pair: Pair, names: Mapping[str, str] | None, ignore: Collection[str]) -> _Compared:
+def _numbered(labels: np.ndarray, number: Callable[[str], int]) -> np.ndarray:
+    distinct, which = np.unique(labels, return_inverse=True)
+    return np.array([number(label) for label in distinct.tolist()], int)[which]
+
+
+def _compare(
+    pair: Pair, names: Mapping[str, str] | None, ignore: Collection[str], classes: dict[str, int]
+) -> _Compared:
+    """`classes` numbers the labels, and grows as they come."""
+
+    def number(label: str) -> int:
+        return classes.setdefault(label, len(classes))
+
     truth, prediction = pair
+    true = _numbered(truth.labels, number)
+    # An unmatched label gets a name that no true label has.
+    predicted = _numbered(
+        prediction.labels, lambda label: number(label if names is None else names.get(label, f"\0{label}"))
+    )
     i, j, frames = overlay(truth, prediction)
-    kept = np.array([label not in ignore for label in truth.labels[i].tolist()])
+    kept = ~np.isin(true[i], [number(label) for label in ignore])
     true_ids, i = np.unique(i[kept], return_inverse=True)
     predicted_ids, j = np.unique(j[kept], return_inverse=True)
-    predicted = prediction.labels[predicted_ids].tolist()
-    if names is not None:  # an unmatched label gets a name that no true label has
-        predicted = [names.get(label, f"\0{label}\0?") for label in predicted]
-    return _Compared(truth.labels[true_ids].astype(object), np.array(predicted, object), i, j, frames[kept])
+    return _Compared(true[true_ids], predicted[predicted_ids], i, j, frames[kept])
 
 
 def _mean_iou(videos: Sequence[_Compared]) -> float:
-    true: Counter[str] = Counter()
-    predicted: Counter[str] = Counter()
-    both: Counter[str] = Counter()
-    for video in videos:
-        labels = video.true[video.piece_true], video.predicted[video.piece_predicted]
-        for a, b, frames in zip(*labels, video.piece_frames.tolist(), strict=True):
-            true[a] += frames
-            predicted[b] += frames
-            both[a] += frames * (a == b)
-    return float(np.mean([both[a] / (true[a] + predicted[a] - both[a]) for a in true]))
+    pieces = (
+        (video.true[video.piece_true], video.predicted[video.piece_predicted], video.piece_frames) for video in videos
+    )
+    a, b, frames = map(np.concatenate, zip(*pieces, strict=True))
+    count = max(a.max(), b.max()) + 1
+    true, predicted, both = (
+        np.bincount(a, frames, count),
+        np.bincount(b, frames, count),
+        np.bincount(a[a == b], frames[a == b], count),
+    )
+    return float(np.mean(both[true > 0] / (true + predicted - both)[true > 0]))
 
 
 def _hits(video: _Compared) -> np.ndarray:
@@ -68,7 +82,8 @@ def _hits(video: _Compared) -> np.ndarray:
 
 
 def edit_distance(first: np.ndarray, second: np.ndarray) -> int:
-    """Levenshtein distance, a row at a time."""
+    """Levenshtein distance, a row at a time along the shorter."""
+    first, second = sorted((first, second), key=len)
     steps = row = np.arange(len(second) + 1)
     for count, label in enumerate(first, 1):
         row = np.concatenate([[count], np.minimum(row[1:] + 1, row[:-1] + (second != label))])
@@ -79,7 +94,7 @@ def edit_distance(first: np.ndarray, second: np.ndarray) -> int:
 def _sampled_f1(videos: Sequence[_Compared]) -> tuple[float, float]:
     """The expected values of CTE's and ASOT's F1, which sample frames from each true segment."""
     shares = np.concatenate([np.bincount(v.piece_true, v.piece_frames * v.right) / v.true_frames for v in videos])
-    classes = len({label for video in videos for label in video.true})
+    classes = len(np.unique(np.concatenate([video.true for video in videos])))
 
     def f1(hits: float) -> float:
         # The papers take each class to be predicted once in each video. Where steps repeat, there can be more hits.
@@ -100,7 +115,8 @@ def score(
     compared = []
     for pairs in groups:
         names = None if matching == "none" else hungarian(shared_frames(pairs, ignore=ignore))
-        compared.append([v for pair in pairs if len((v := _compare(pair, names, ignore)).true)])
+        classes: dict[str, int] = {}
+        compared.append([v for pair in pairs if len((v := _compare(pair, names, ignore, classes)).true)])
     compared = [group for group in compared if group]
     videos = [video for group in compared for video in group]
     if not videos:
@@ -122,7 +138,7 @@ def score(
 
 def equal_slices(truths: Sequence[Segments]) -> list[Pair]:
     """The baseline that reads no features: every video cut into as many equal parts as there are classes."""
-    classes = len({label for truth in truths for label in truth.labels.tolist()})
+    classes = len(set().union(*(truth.labels.tolist() for truth in truths)))
     pairs = []
     for truth in truths:
         edges, first = np.unique(-(-np.arange(classes + 1) * truth.frames[-1] // classes), return_index=True)

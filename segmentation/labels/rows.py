@@ -35,7 +35,8 @@ def read_times(
     table: Table, columns: list[int], unit_s: float | None, *, whole: bool = False
 ) -> tuple[np.ndarray, Unit]:
     """(rows, columns) and their unit. A bare number counts in `unit_s` seconds, or in frames if that is None."""
-    cells = pa.concat_arrays([table.columns[column] for column in columns])
+    encoded = pa.concat_arrays([table.columns[column] for column in columns]).dictionary_encode()
+    cells = encoded.dictionary  # most ends are the next row's start
     unit: Unit
     if is_timecode(cells):
         values, expected = timecodes(cells), "hh:mm:ss:ff, as in the first row"
@@ -49,7 +50,7 @@ def read_times(
             "seconds",
             "a time such as 75.5, 1:15.5 or 0:01:15",
         )
-    values = values.reshape(len(columns), -1).T
+    values = values[encoded.indices.to_numpy()].reshape(len(columns), -1).T
     for column, own in zip(columns, values.T, strict=True):
         table.refuse(~np.isfinite(own), column, expected)
     return values, unit

@@ -71,10 +71,14 @@ def evaluate(out: Location, *, config: Location | None = None, **options: Any) -
     pairs = labelled_pairs(Out(out), settings)
     slices = [equal_slices([truth for truth, _ in group]) for group in pairs]
 
+    has_background = any(BACKGROUND in truth.labels for group in pairs for truth, _ in group)
+
     def scores(groups: list[list[Pair]], matching: Any) -> dict[str, dict[str, float]]:
+        whole = score(groups, matching=matching)
+        without = score(groups, matching=matching, ignore=[BACKGROUND]) if has_background else whole
         return {
-            name: {metric: round(value, 2) for metric, value in score(groups, matching=matching, ignore=ignore).items()}
-            for name, ignore in (("with_background", ()), ("without_background", (BACKGROUND,)))
+            name: {metric: round(value, 2) for metric, value in figures.items()}
+            for name, figures in (("with_background", whole), ("without_background", without))
         }
 
     return {

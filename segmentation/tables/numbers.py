@@ -44,6 +44,8 @@ def _plain_digits(cells: pa.Array) -> pa.Array:
 
 def _without_grouping(cells: pa.Array, *, whole: bool) -> pa.Array:
     """With a point as the only mark. `12,500` alone could be either, so the other cells decide, and then `whole`."""
+    if not matches(cells, "[., '\u2019]\\d{3}").any():
+        return pc.replace_substring(cells, ",", ".")
     for _ in range(2):  # a match takes the digit that the next would begin with
         cells = pc.replace_substring_regex(cells, "(\\d)[ '\u2019](\\d{3})", r"\1\2")
     grouped = {mark: matches(cells, _GROUPED % f"[{mark}]") for mark in ",."}
@@ -69,8 +71,11 @@ def numbers(cells: pa.Array, *, whole: bool = False) -> np.ndarray:
         with suppress(pa.ArrowInvalid):
             return _cast(cells)
     cells = _plain_digits(cells)
-    cells = pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")  # as accountants write a minus
+    if matches(cells, "[-)]$").any():  # as accountants write a minus
+        cells = pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
     cells = _without_grouping(cells, whole=whole)
+    with suppress(pa.ArrowInvalid):
+        return _cast(cells)
     return _cast(pc.if_else(matches(cells, _NUMBER), cells, None))
 
 

@@ -10,14 +10,17 @@ from segmentation.labels.annotation import Annotation, Intervals, VideoName
 from segmentation.labels.format import Format, LabelFile, Reading
 from segmentation.labels.rows import by_value, read_edges
 from segmentation.tables.sheets import Line, Sheet
-from segmentation.tables.table import Table, find_column
+from segmentation.tables.table import Table
 
 _COLUMNS = ("file_list", "temporal_segment_start", "temporal_segment_end", "metadata")
 
 
 def _header(file: LabelFile) -> tuple[Sheet, Line] | None:
-    lines = ((sheet, line) for sheet in file.sheets for line in sheet.head)
-    return next(((sheet, line) for sheet, line in lines if find_column(line.cells, ["file_list"]) is not None), None)
+    for sheet in file.sheets:
+        for line in sheet.head:
+            if {"file_list", "metadata"} <= set(line.cells):
+                return sheet, line
+    return None
 
 
 def _decoded(table: Table, column: int, kind: type) -> list[Any]:
@@ -33,7 +36,9 @@ def _decoded(table: Table, column: int, kind: type) -> list[Any]:
 
 
 def _read(file: LabelFile) -> Reading:
-    sheet, header = _header(file)  # type: ignore[misc]
+    found = _header(file)
+    assert found
+    sheet, header = found
     table = sheet.below(header)
     files, start, end, metadata = (table.find([name]) for name in _COLUMNS)
     if files is None or start is None or end is None or metadata is None:
