@@ -15,16 +15,16 @@ from pathlib import Path
 import numpy as np
 
 import segmentation
+from segmentation.archive.results.scoring import labelled_pairs
 from segmentation.evaluation.matching import hungarian, shared_frames
 from segmentation.evaluation.metrics import equal_slices, score
 from segmentation.labels.mapping import read_mapping
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import assign_videos
-from segmentation.pipelines.evaluate import labelled_pairs
 from segmentation.segments import BACKGROUND, overlay
 from segmentation.settings import EvaluateSettings, LabelSettings
-from segmentation.storage.runs import Out
-from segmentation.storage.source import list_source
+from segmentation.storage.out.runs import Out
+from segmentation.storage.source.listing import list_source
 
 TAEC = {"method": "taec"}
 TABLES = {

@@ -15,8 +15,8 @@ import numpy as np
 
 import segmentation
 from benchmarks.measure import actionseg, measure
-from segmentation.pipelines.trained import Runner
 from segmentation.storage import open_store
+from segmentation.tsm.prediction.recipes import Runner
 from tests import servers
 from tests.helpers import frame_labels, upload
 
@@ -45,9 +45,9 @@ def network_seconds():
     import torch
     import torchvision
 
-    from segmentation import devices
     from segmentation.features.appearance import Appearance
     from segmentation.features.weights import read_weights
+    from segmentation.networks import devices
 
     ours, plain = (
         Appearance("resnet18", read_weights("resnet18", None), devices.device()),

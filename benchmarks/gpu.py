@@ -20,13 +20,13 @@ from torch.nn import functional
 
 from segmentation import StepDiscovery
 from segmentation.features.appearance import Appearance
-from segmentation.resnets import standardised
+from segmentation.networks.resnets import standardised
+from segmentation.tsm.crops import resized
 from segmentation.tsm.design import PRESETS
-from segmentation.tsm.inference import Trained
-from segmentation.tsm.inputs import as_inputs, draw
-from segmentation.tsm.network import HandTsm, Inputs
-from segmentation.tsm.pictures import resized
-from segmentation.tsm.training import Batch, Learner
+from segmentation.tsm.network.hand_tsm import HandTsm, Inputs
+from segmentation.tsm.network.inputs import as_inputs, draw
+from segmentation.tsm.prediction.inference import Trained
+from segmentation.tsm.training.loop import Batch, Learner
 from segmentation.tsm.views import stacked, view_of
 from segmentation.video import synthetic
 from segmentation.video.sampling import Pairs, Sampling, sample_video

@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 
 import segmentation
 from benchmarks.measure import actionseg
-from segmentation.discovery import assignment
+from segmentation.methods.taec import assignment
 from segmentation.storage import open_store
 from segmentation.video import synthetic
 from tests import servers

@@ -20,13 +20,13 @@ from sklearn.preprocessing import StandardScaler
 
 import segmentation
 from benchmarks.harder import TEST
+from segmentation.archive.results.scoring import labelled_pairs
 from segmentation.evaluation.metrics import score
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import assign_videos
-from segmentation.pipelines.evaluate import labelled_pairs
 from segmentation.segments import Segments
 from segmentation.settings import EvaluateSettings, LabelSettings
-from segmentation.storage.runs import Out
+from segmentation.storage.out.runs import Out
 from segmentation.timeline import Timeline
 
 PLAIN = {"hands": "off"}

@@ -14,7 +14,7 @@ import numpy as np
 import segmentation
 from benchmarks.accuracy import find_sets
 from benchmarks.supervised import labelled_features, linear_classifier
-from segmentation.report.statistics import describe_activity
+from segmentation.analysis.statistics import describe_activity
 from segmentation.segments import Segments
 from tests.helpers import scores
 

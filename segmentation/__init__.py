@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 from segmentation.errors import ActionsegError, UsageError
 
 if TYPE_CHECKING:
-    from segmentation.pipelines.demo import demo
-    from segmentation.pipelines.discover import discover
-    from segmentation.pipelines.estimator import StepDiscovery
-    from segmentation.pipelines.evaluate import evaluate
-    from segmentation.pipelines.export import export
-    from segmentation.pipelines.extract import extract
-    from segmentation.pipelines.figures import figures
-    from segmentation.pipelines.history import runs
-    from segmentation.pipelines.name import name
-    from segmentation.pipelines.nightly import nightly
-    from segmentation.pipelines.predict import predict
-    from segmentation.pipelines.stream import Stream
-    from segmentation.pipelines.train import train
-    from segmentation.pipelines.view import view
+    from segmentation.archive.jobs.discovery import discover
+    from segmentation.archive.jobs.extraction import extract
+    from segmentation.archive.jobs.prediction import predict
+    from segmentation.archive.jobs.training import train
+    from segmentation.archive.results.export import export
+    from segmentation.archive.results.figures import figures
+    from segmentation.archive.results.history import runs
+    from segmentation.archive.results.scoring import evaluate
+    from segmentation.archive.steps.names import name
+    from segmentation.commands.demo import demo
+    from segmentation.commands.nightly import nightly
+    from segmentation.editor.server import view
+    from segmentation.methods.estimator import StepDiscovery
+    from segmentation.tsm.prediction.stream import Stream
 
 __version__ = "0.1.0"
 __all__ = [
@@ -44,11 +44,26 @@ __all__ = [
     "train",
     "view",
 ]
-_MODULES = {"runs": "history", "Stream": "stream", "StepDiscovery": "estimator"}
+_MODULES = {
+    "StepDiscovery": "methods.estimator",
+    "Stream": "tsm.prediction.stream",
+    "demo": "commands.demo",
+    "discover": "archive.jobs.discovery",
+    "evaluate": "archive.results.scoring",
+    "export": "archive.results.export",
+    "extract": "archive.jobs.extraction",
+    "figures": "archive.results.figures",
+    "name": "archive.steps.names",
+    "nightly": "commands.nightly",
+    "predict": "archive.jobs.prediction",
+    "runs": "archive.results.history",
+    "train": "archive.jobs.training",
+    "view": "editor.server",
+}
 
 
 def __getattr__(wanted: str) -> Any:
     """Commands load on first use, so that none pays for another's imports."""
     if wanted not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {wanted!r}")
-    return getattr(import_module(f"{__name__}.pipelines.{_MODULES.get(wanted, wanted)}"), wanted)
+    return getattr(import_module(f"{__name__}.{_MODULES[wanted]}"), wanted)

@@ -11,7 +11,7 @@ import typer
 
 import segmentation
 from segmentation.errors import ActionsegError, UsageError
-from segmentation.pipelines.progress import warn
+from segmentation.progress import warn
 from segmentation.settings import (
     DiscoverSettings,
     EvaluateSettings,

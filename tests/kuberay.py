@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import yaml
 
-from tests.test_infra import MANIFESTS
+from tests.execution.test_infra import MANIFESTS
 
 
 def closed(schema):

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from segmentation import devices
-from segmentation.resnets import resnet_stages, standardised, state_of
+from segmentation.networks import devices
+from segmentation.networks.resnets import resnet_stages, standardised, state_of
 
 _CPU_BATCH, _GPU_BATCH = 8, 128
 # The fourth stage knows objects better and poses worse, and steps differ in pose.

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from segmentation.storage.suffixes import FEATURE_SUFFIXES, VIDEO_SUFFIXES, suffix_of
+from segmentation.storage.source.suffixes import FEATURE_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 from segmentation.tables.numbers import SECONDS_IN
 from segmentation.tables.table import find_column, words_of
 

@@ -12,7 +12,7 @@ from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, VideoName, Warn
 from segmentation.segments import Segments
 from segmentation.settings import LabelSettings
-from segmentation.storage.suffixes import suffix_of
+from segmentation.storage.source.suffixes import suffix_of
 from segmentation.tables.sheets import Sheet, is_text, sheets_of, text_sheets
 from segmentation.tables.text import Text, decode
 

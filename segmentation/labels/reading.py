@@ -13,10 +13,11 @@ from segmentation.labels.formats import FORMATS
 from segmentation.labels.formats.result import read_result
 from segmentation.segments import BACKGROUND, tidy_label
 from segmentation.settings import LabelSettings, flag
-from segmentation.storage import Entry, Location, Store, layout, open_parent, open_store, read_table_file
-from segmentation.storage.kept import Kept
-from segmentation.storage.runs import Out
-from segmentation.storage.suffixes import (
+from segmentation.storage import Entry, Location, Store, open_parent, open_store, read_table_file
+from segmentation.storage.out import layout
+from segmentation.storage.out.kept import Kept
+from segmentation.storage.out.runs import Out
+from segmentation.storage.source.suffixes import (
     ARRAY_SUFFIXES,
     SIDECAR_SUFFIXES,
     VIDEO_SUFFIXES,

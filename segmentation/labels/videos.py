@@ -12,7 +12,7 @@ import numpy as np
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Intervals, VideoName, Warn
-from segmentation.storage.suffixes import FEATURE_SUFFIXES, VIDEO_SUFFIXES
+from segmentation.storage.source.suffixes import FEATURE_SUFFIXES, VIDEO_SUFFIXES
 
 _SUFFIXES = VIDEO_SUFFIXES | FEATURE_SUFFIXES | {"eaf", "vtt", "srt", "json", "labels", "analysis"}
 _ADDED_WORD = "labels?|annotations?|ann|phases?|gt|ground.?truth|truth|steps?|segments?|events|actions?|timestamps?"

@@ -9,12 +9,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from segmentation.report.deviations import video_score
+from segmentation.analysis.deviations import video_score
+from segmentation.analysis.statistics import Activity
 from segmentation.report.palette import COLOURS, ink
-from segmentation.report.statistics import Activity
 from segmentation.segments import BACKGROUND, UNKNOWN, Segments
-from segmentation.storage.formats import FORMAT
-from segmentation.storage.results import Result
+from segmentation.storage.out.formats import FORMAT
+from segmentation.storage.out.results import Result
 
 _MOST_SEGMENTS, _MOST_LISTED = 300_000, 200
 _BINS, _ARCS, _RAREST_ARC = 16, 80, 0.03

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from segmentation.tsm.crops import resized, square_within
 from segmentation.tsm.design import Design, View
-from segmentation.tsm.pictures import resized, square_within
 
 _WIDEST = 4
 

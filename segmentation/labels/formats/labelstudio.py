@@ -13,7 +13,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Interval, Intervals, VideoName
 from segmentation.labels.format import OWN_TIER, Exported, Format, LabelFile, Reading, Writer
-from segmentation.storage.suffixes import FEATURE_SUFFIXES, VIDEO_SUFFIXES, suffix_of
+from segmentation.storage.source.suffixes import FEATURE_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 
 _DEFAULT_FPS = 24.0
 _KIND = "timelinelabels"

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from segmentation.labels.annotation import Annotation, Intervals, VideoName
 from segmentation.labels.format import Format, LabelFile, Reading
-from segmentation.storage import formats
-from segmentation.storage.results import table_segments
+from segmentation.storage.out import formats
+from segmentation.storage.out.results import table_segments
 
 
 def read_result(table: pa.Table, where: str) -> Reading:

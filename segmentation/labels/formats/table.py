@@ -28,7 +28,7 @@ from segmentation.labels.format import Exported, Format, LabelFile, NotLabels, R
 from segmentation.labels.rows import by_value, guarded, texts
 from segmentation.labels.spans import read_spans
 from segmentation.segments import UNKNOWN
-from segmentation.storage.results import segments_table
+from segmentation.storage.out.results import segments_table
 from segmentation.tables.numbers import matches, numbers
 from segmentation.tables.sheets import Grid, Line, Sheet, refuse_extra_cells, text_sheets
 from segmentation.tables.table import Table, categories, find_column, is_empty

@@ -1,0 +1,1 @@
+"""Statistics and findings: segments in, tables out."""

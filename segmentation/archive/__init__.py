@@ -1,0 +1,1 @@
+"""The incremental run: what changed, guards, stable labels, publishing."""

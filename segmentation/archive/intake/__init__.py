@@ -1,0 +1,1 @@
+"""Getting each recording's rows, from the cache or by reading it."""

@@ -1,0 +1,1 @@
+"""What `discover`, `extract`, `predict` and `train` each do with an archive."""

@@ -1,0 +1,58 @@
+"""`figures`: the TAEC paper's figures, for one video of a result."""
+
+from contextlib import closing
+from pathlib import PurePosixPath
+
+from segmentation.archive.intake.gather import Features
+from segmentation.archive.results.export import write_files
+from segmentation.errors import ActionsegError, UsageError
+from segmentation.execution.engine import InlineEngine
+from segmentation.labels.annotation import VideoName
+from segmentation.labels.reading import read_labels
+from segmentation.labels.videos import VideoNames, assign_videos
+from segmentation.methods.protocol import Job, stages_of
+from segmentation.progress import Progress, warn
+from segmentation.report.figures import draw
+from segmentation.segments import BACKGROUND
+from segmentation.settings import LabelSettings
+from segmentation.storage import Location, open_parent
+from segmentation.storage.out.kept import Kept
+from segmentation.storage.out.runs import Out
+
+_KINDS = ("png", "pdf", "svg")
+
+
+def figures(
+    out: Location, video: str, dest: Location, *, labels: Location | None = None, overwrite: bool = False
+) -> None:
+    """Draw one video's similarity matrix, its likelihood grid with the decoded path, and its ribbons, in DEST."""
+    (store, key), place = open_parent(dest), Out(out)
+    if (kind := PurePosixPath(key).suffix[1:].lower()) not in _KINDS:
+        raise UsageError(f"{dest} must end in one of {', '.join(_KINDS)}")
+    if place.command != "discover":
+        raise ActionsegError(f"the figures show discovery, and {place.store.root} holds the result of {place.command}")
+    result = Kept(place).current()
+    if not (found := VideoNames(result.segments).find([VideoName(video)], place.store.root)):
+        raise ActionsegError(
+            f"{place.store.root} has no video {video}; one of its own is {next(iter(result.segments))}"
+        )
+    item = next(item for item in result.items if item.video == found)
+    notes, names = result.record.activities[item.activity], result.names(item.activity)
+    if not (notes.method and item.activity in result.models):
+        raise ActionsegError(f"{result.damage[0]}; the next `actionseg discover` repairs that")
+    transposed = result.record.transposed and not item.clock
+    recording = Features(
+        found, item.columns if transposed else item.rows, place.store, item.key, transposed, result.record.fps
+    )
+    with closing(InlineEngine(Progress(quiet=True))) as engine:
+        job = Job([recording], notes.method, engine)
+        affinity, scores = stages_of(job.settings, taught=notes.taught).explain(job, result.models[item.activity])
+    steps = [notes.labels.get(str(step), BACKGROUND) for step in range(scores.shape[1])]
+    segments, truth = result.segments[found].renamed(names), result.truth.get(found)
+    if labels:
+        annotation = assign_videos(read_labels(labels, LabelSettings.of({}), warn), result.segments, warn).get(found)
+        if not annotation:
+            raise ActionsegError(f"{labels} has no labels for {found}")
+        truth = annotation.on_frames(segments, warn, origin_s=item.origin_s)
+    drawing = draw(found, affinity, scores, [names.get(s, s) for s in steps], segments, truth, kind)
+    write_files(store, {key: lambda: drawing}, overwrite=overwrite)

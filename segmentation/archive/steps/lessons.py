@@ -1,0 +1,172 @@
+"""The labels that an OUT keeps: tying a file's to the footage that they were made on, and finding that again."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from segmentation.archive.intake.gather import Archive, Features
+from segmentation.archive.steps.meanings import steps_meant
+from segmentation.errors import ActionsegError
+from segmentation.evaluation.matching import shared_frames
+from segmentation.labels.annotation import Annotation
+from segmentation.labels.videos import assign_videos
+from segmentation.progress import warn
+from segmentation.segments import UNKNOWN, Segments
+from segmentation.storage.out.cache import digest
+from segmentation.storage.out.people import CachedRows, Labelled, Labels, Marked, Names
+from segmentation.storage.out.results import Item
+
+
+class LabelFile(NamedTuple):
+    """With `same_footage`, its labels go with whatever their videos hold now."""
+
+    source: str
+    annotations: Sequence[Annotation]
+    tier: str | None
+    same_footage: bool
+
+
+class Lesson(NamedTuple):
+    """A labelled recording. One that has left the archive goes on teaching from the cache, and is not `present`."""
+
+    activity: str
+    features: Features
+    truth: Segments
+    present: bool
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.features.name, self.activity, self.truth.labels.tolist(), self.truth.frames.tolist()
+
+
+def _restates(annotation: Annotation, earlier: Labelled) -> bool:
+    """Whether these are the labels of the earlier footage. Steps may be spelled anew, but not moved."""
+    old = earlier.segments
+    try:
+        again = annotation.on_frames(old, lambda message: None, UNKNOWN, earlier.origin_s).renamed(earlier.meanings)
+    except ActionsegError:
+        return False
+    if len(again.frames) != len(old.frames) or np.abs(again.frames - old.frames).max() > 1:
+        return False
+    return all(
+        a == b or (a not in old.labels and b not in again.labels) for a, b in zip(again.labels, old.labels, strict=True)
+    )
+
+
+class Classroom:
+    """Today's recordings, and the stored labels beside them."""
+
+    def __init__(self, stored: Labels, archive: Archive, items: list[Item]) -> None:
+        self.labels, self._archive = stored.model_copy(deep=True), archive
+        self._by_name = {item.video: item for item in items if not item.reason}
+        self._by_content = {item.content: item for item in self._by_name.values()}
+        self._listed = [item.video for item in items]
+        for labelled in self.labels.recordings:
+            item = self._by_name.get(labelled.video)
+            if not labelled.content and item and archive.features(item).load()[1].frames[-1] == labelled.frames[-1]:
+                labelled.content = item.content
+            if item := self._footage(labelled):
+                labelled.activity, labelled.cached = item.activity, self._cached(item)
+
+    def _footage(self, labelled: Labelled) -> Item | None:
+        """Under its own name, or under the one that it was moved to."""
+        item = self._by_name.get(labelled.video)
+        return item if item and item.content == labelled.content else self._by_content.get(labelled.content)
+
+    def _cached(self, item: Item) -> CachedRows:
+        return CachedRows(key=item.key, rows=self._archive.features(item).rows, kind=self._archive.kind)
+
+    def _tied(
+        self, annotation: Annotation, item: Item, earlier: Labelled | None, source: str, names: Names
+    ) -> Labelled:
+        given = digest(annotation.content, self._archive.fps)
+        if earlier and (earlier.content, earlier.given) == (item.content, given):
+            return earlier
+        timeline = self._archive.features(item).load()[1]
+        words = annotation.on_frames(timeline, warn, UNKNOWN, item.origin_s)
+        meanings = steps_meant(
+            words.labels.tolist(),
+            earlier=earlier.meanings if earlier else {},
+            overlap=shared_frames([(earlier.segments, words)]) if earlier else Counter(),
+            names=names.of(item.activity).names,
+            in_use={label for labelled in self.labels.in_use() for label in labelled.meanings.values()},
+        )
+        steps = words.renamed(meanings)
+        seconds = None if timeline.seconds is None else np.interp(steps.frames, timeline.frames, timeline.seconds)
+        marked = Marked.of(item.video, item.content, Segments(steps.labels, steps.frames, seconds))
+        return Labelled(
+            **dict(marked),
+            activity=item.activity,
+            source=source,
+            meanings=meanings,
+            given=given,
+            origin_s=item.origin_s,
+            cached=self._cached(item),
+        )
+
+    def _videos(self) -> list[str]:
+        """Those that a file may name: today's, and labelled ones that have gone or been renamed."""
+        files = {video.rpartition("/")[2] for video in self._listed}
+        earlier = {labelled.video for labelled in self.labels.recordings}
+        return [*self._listed, *sorted(video for video in earlier if video.rpartition("/")[2] not in files)]
+
+    def read(self, file: LabelFile, names: Names) -> None:
+        """The file's labels replace those that it gave before, and go over those of other files."""
+        known: dict[str | None, list[Labelled]] = {}
+        others = [labelled for labelled in self.labels.recordings if labelled.source != file.source]
+        its_own = [labelled for labelled in self.labels.recordings if labelled.source == file.source]
+        for labelled in reversed(others + its_own):
+            for key in (labelled.video, labelled.content):
+                known.setdefault(key, []).append(labelled)
+        taken = []
+        for video, annotation in assign_videos(
+            file.annotations, self._videos(), warn, folder=self._archive.source.folder, tier=file.tier
+        ).items():
+            item, by_name = self._by_name.get(video), known.get(video, [])
+            if not item:
+                taken += [
+                    labelled
+                    for labelled in by_name[:1]
+                    if _restates(annotation, labelled) or labelled.source == file.source
+                ]
+                continue
+            own = [labelled for labelled in by_name + known.get(item.content, []) if labelled.content == item.content]
+            replaced = [
+                labelled for labelled in by_name if labelled.content != item.content and _restates(annotation, labelled)
+            ]
+            if replaced and not file.same_footage and not (own and _restates(annotation, own[0])):
+                taken.append(replaced[0])
+            else:
+                taken.append(self._tied(annotation, item, next(iter(own + replaced), None), file.source, names))
+        current = {"source": file.source, "in_use": True}
+        self.labels.recordings = others + [labelled.model_copy(update=current) for labelled in taken]
+
+    def set_aside(self) -> None:
+        for labelled in self.labels.recordings:
+            labelled.in_use = False
+
+    def lessons(self) -> tuple[list[Lesson], list[str]]:
+        """What there is to learn from, and warnings about the rest."""
+        archive, lessons, warnings = self._archive, dict[str, Lesson](), dict[str, str]()
+        for labelled in self.labels.in_use():
+            if item := self._footage(labelled):
+                truth = archive.timed(labelled.segments, item)
+                lessons[item.video] = Lesson(item.activity, archive.features(item), truth, present=True)
+                warnings.pop(item.video, None)
+                continue
+            key, rows, kind = labelled.cached.key, labelled.cached.rows, labelled.cached.kind
+            if teaches := kind == archive.kind and archive.holds(key):
+                features = archive.features_at(f"\0{labelled.content or key}", key, rows)
+                lessons[features.name] = Lesson(labelled.activity, features, labelled.segments, present=False)
+            if labelled.video in self._by_name:
+                warnings[labelled.video] = (
+                    f"{labelled.video} was replaced after it was labelled, so its labels do not apply to it; "
+                    "label it again, or run once with --same-footage if it shows the same"
+                )
+            elif not teaches:
+                warnings[labelled.video] = (
+                    f"the labels of {labelled.video} are kept, but teach nothing until it is back"
+                )
+        return [lessons[name] for name in sorted(lessons)], list(warnings.values())

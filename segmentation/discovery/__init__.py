@@ -1,1 +1,0 @@
-"""Finding steps without labels. Arrays in, arrays out; docs/methods.md has the whole."""

@@ -1,0 +1,154 @@
+"""Data-parallel training on Ray Train, which places the workers and restarts them when one is lost."""
+
+import os
+import secrets
+import tempfile
+import threading
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import ray
+import ray.train
+import torch
+from ray.train.torch import TorchConfig, TorchTrainer
+
+from segmentation.errors import ActionsegError, StorageError, UsageError
+from segmentation.execution.waiting import Wait
+from segmentation.progress import Progress
+from segmentation.settings import TrainSettings
+from segmentation.storage import Store
+from segmentation.tsm import model_files as models
+from segmentation.tsm.training.checkpoints import Fitting, narration
+
+_FAILURES = 6
+# With fewer clips each, CPU workers spend more on sharing gradients than they save.
+_CLIPS_PER_CPU = 2
+
+
+def _meet_on_loopback(backend: str, file: str, rank: int, workers: int) -> None:
+    os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+    torch.distributed.init_process_group(backend, f"file://{file}", rank=rank, world_size=workers)
+
+
+class _RollCall(NamedTuple):
+    """A file that says whether the workers are placed. Ray Train tells its caller nothing, and waits without limit."""
+
+    store: Store
+    key: str
+
+    def say(self, state: Literal["waiting", "running", "abandoned"]) -> None:
+        self.store.write(self.key, state.encode())
+
+    def state(self) -> str:
+        return self.store.read(self.key).decode() if self.store.find(self.key) else "waiting"
+
+
+class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
+    def on_shutdown(self, group: Any, config: "_Config") -> None:
+        config.roll_call.say("waiting")
+        super().on_shutdown(group, config)
+
+    def on_start(self, group: Any, config: "_Config") -> None:
+        """torch's meeting point listens on every interface, with no password. A Ray on loopback meets in a file."""
+        if config.roll_call.state() == "abandoned":
+            raise ActionsegError("the job has given up waiting for these workers")
+        config.roll_call.say("running")
+        if group.execute_single(0, ray.util.get_node_ip_address) != "127.0.0.1":
+            return super().on_start(group, config)
+        self._folder = tempfile.TemporaryDirectory(prefix="actionseg-")
+        meeting, workers = (config.backend, str(Path(self._folder.name, "meeting"))), len(group)
+        ray.get(
+            [group.execute_single_async(rank, _meet_on_loopback, *meeting, rank, workers) for rank in range(workers)]
+        )
+        return None
+
+
+class _Config(TorchConfig):
+    backend_cls = _Backend
+    roll_call: _RollCall
+
+
+def _work(config: dict[str, Any]) -> None:
+    for history in config["fitting"].rounds(saving=ray.train.get_context().get_world_rank() == 0, gpu=config["gpu"]):
+        ray.train.report(history[-1].model_dump())
+
+
+def _has_cuda() -> bool:
+    return torch.cuda.is_available()
+
+
+def _gpus_are_real(waiting: Wait) -> bool:
+    answer = ray.remote(num_cpus=0, num_gpus=0.01)(_has_cuda).remote()
+    try:
+        while not ray.wait([answer], timeout=1)[0]:
+            waiting.go_on_or_fail()
+        return bool(ray.get(answer))
+    finally:
+        ray.cancel(answer)
+
+
+def _scaling(settings: TrainSettings, batch: int) -> ray.train.ScalingConfig:
+    """Without --workers, the number is whatever the cluster has, and training goes on with fewer after a loss."""
+    resources = ray.cluster_resources()
+    gpus, on_gpus = int(resources.get("GPU", 0)), settings.device == "gpu"
+    if settings.device == "auto" and gpus and settings.gpu_fraction:
+        on_gpus = _gpus_are_real(Wait("GPU", 1, settings.wait_timeout))
+    most = min(gpus, batch) if on_gpus else min(int(resources.get("CPU", 0)), batch // _CLIPS_PER_CPU)
+    alone = most <= 1 or sum(node["Alive"] for node in ray.nodes()) == 1
+    workers: Any = settings.workers or (max(most, 1) if alone else (1, most))
+    return ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpus)
+
+
+def _fit(trainer: TorchTrainer, done: Future[None]) -> None:
+    try:
+        trainer.fit()
+        done.set_result(None)
+    except Exception as error:
+        causes = [*getattr(error, "worker_failures", {}).values(), error]
+        cause = next((c for c in causes if isinstance(c, ActionsegError)), causes[0])
+        done.set_exception(ActionsegError(f"training failed: {' '.join(str(cause).split())[-300:]}"))
+
+
+def fit_on_ray(fitting: Fitting, settings: TrainSettings, progress: Progress, *, may_grow: bool) -> None:
+    scaling = _scaling(settings, fitting.task.schedule.batch)
+    kind, wanted = "GPU" if scaling.use_gpu else "CPU", settings.workers or 1
+    if not may_grow and wanted > (have := int(ray.cluster_resources().get(kind, 0))):
+        raise UsageError(f"--workers {wanted} needs as many {kind}s, and this machine has {have}")
+    system, path = fitting.store.arrow(models.RAY_FOLDER)
+    # Under a name that it has seen, Ray would resume by itself, whatever the data. Ours are the only checkpoints.
+    run = ray.train.RunConfig(
+        name=secrets.token_hex(16),
+        storage_path=path,
+        storage_filesystem=system,
+        failure_config=ray.train.FailureConfig(max_failures=_FAILURES),
+    )
+    config = _Config("nccl" if scaling.use_gpu else "gloo")
+    config.roll_call = roll_call = _RollCall(fitting.store, f"{models.RAY_FOLDER}/{run.name}/workers")
+    trainer = TorchTrainer(
+        _work,
+        train_loop_config={"fitting": fitting, "gpu": scaling.use_gpu},
+        torch_config=config,
+        scaling_config=scaling,
+        run_config=run,
+    )
+    done: Future[None] = Future()
+    waiting = Wait(kind, wanted, settings.wait_timeout)
+    with narration(fitting, progress) as tell:
+        threading.Thread(target=_fit, args=[trainer, done], daemon=True).start()
+        try:
+            while not wait([done], 3).done:
+                with suppress(StorageError):
+                    tell(fitting.progress())
+                    if roll_call.state() == "running":
+                        waiting.over()
+                waiting.go_on_or_fail()
+        except BaseException:
+            with suppress(StorageError):
+                roll_call.say("abandoned")
+            raise
+        done.result()
+        tell(fitting.progress())
+    with suppress(OSError):
+        system.delete_dir(f"{path}/{run.name}")

@@ -1,0 +1,1 @@
+"""The default method: many short searches, and what they agree on."""

@@ -1,0 +1,1 @@
+"""Steps from a few labelled recordings."""

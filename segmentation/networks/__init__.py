@@ -1,0 +1,1 @@
+"""What the networks share: their device and precision, and their layers."""

@@ -1,1 +1,0 @@
-"""The stages wired together. The only place that imports Ray."""

@@ -1,0 +1,1 @@
+"""A trained TSM over whole videos and live streams."""
