@@ -46,7 +46,7 @@ def network_seconds():
     import torchvision
 
     from segmentation.features.appearance import Appearance
-    from segmentation.features.weights import read_weights
+    from segmentation.features.backbones import read_weights
     from segmentation.networks import devices
 
     ours, plain = (

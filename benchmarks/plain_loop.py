@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 import torchvision
 
-from segmentation.features.weights import read_weights
+from segmentation.features.backbones import read_weights
 
 FPS, SIDE, BATCH = 5, 224, 32
 

@@ -9,6 +9,6 @@ COPY --chown=ray jobs jobs
 RUN pip install --no-cache-dir -c constraints.txt . && rm -rf build
 
 # With the default weights in the image, a night does not depend on the model hub.
-RUN python -c "from segmentation.features.weights import read_weights; read_weights('resnet18', None)"
+RUN python -c "from segmentation.features.backbones import read_weights; read_weights('resnet18', None)"
 
 ENV RAY_USAGE_STATS_ENABLED=0 HF_HUB_DISABLE_TELEMETRY=1

@@ -1,69 +1,40 @@
-"""Find which step happens when in every video of an archive.
-
-Each command is the function of the same name here. Its keyword options are the fields of its class in
-`segmentation.settings`, and `config=` reads them from a TOML file.
-"""
+"""Find which step happens when in every video of an archive. Each command is the function of the same name here."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from segmentation.errors import ActionsegError, UsageError
+from segmentation.registry import COMMANDS
+from segmentation.versions import RELEASE
 
 if TYPE_CHECKING:
-    from segmentation.archive.jobs.discovery import discover
-    from segmentation.archive.jobs.extraction import extract
-    from segmentation.archive.jobs.prediction import predict
-    from segmentation.archive.jobs.training import train
-    from segmentation.archive.results.export import export
-    from segmentation.archive.results.figures import figures
-    from segmentation.archive.results.history import runs
-    from segmentation.archive.results.scoring import evaluate
-    from segmentation.archive.steps.names import name
-    from segmentation.commands.demo import demo
-    from segmentation.commands.nightly import nightly
-    from segmentation.editor.server import view
-    from segmentation.methods.estimator import StepDiscovery
-    from segmentation.tsm.prediction.stream import Stream
+    from segmentation.commands.demo import demo as demo
+    from segmentation.commands.discover import discover as discover
+    from segmentation.commands.evaluate import evaluate as evaluate
+    from segmentation.commands.export import export as export
+    from segmentation.commands.extract import extract as extract
+    from segmentation.commands.figures import figures as figures
+    from segmentation.commands.name import name as name
+    from segmentation.commands.nightly import nightly as nightly
+    from segmentation.commands.predict import predict as predict
+    from segmentation.commands.runs import runs as runs
+    from segmentation.commands.train import train as train
+    from segmentation.commands.view import view as view
+    from segmentation.methods.estimator import StepDiscovery as StepDiscovery
+    from segmentation.tsm.prediction.stream import Stream as Stream
 
-__version__ = "0.1.0"
-__all__ = [
-    "ActionsegError",
-    "StepDiscovery",
-    "Stream",
-    "UsageError",
-    "demo",
-    "discover",
-    "evaluate",
-    "export",
-    "extract",
-    "figures",
-    "name",
-    "nightly",
-    "predict",
-    "runs",
-    "train",
-    "view",
-]
-_MODULES = {
-    "StepDiscovery": "methods.estimator",
-    "Stream": "tsm.prediction.stream",
-    "demo": "commands.demo",
-    "discover": "archive.jobs.discovery",
-    "evaluate": "archive.results.scoring",
-    "export": "archive.results.export",
-    "extract": "archive.jobs.extraction",
-    "figures": "archive.results.figures",
-    "name": "archive.steps.names",
-    "nightly": "commands.nightly",
-    "predict": "archive.jobs.prediction",
-    "runs": "archive.results.history",
-    "train": "archive.jobs.training",
-    "view": "editor.server",
-}
+__version__ = RELEASE
+_MODULES = {"StepDiscovery": "methods.estimator", "Stream": "tsm.prediction.stream"}
+_MODULES |= {name: f"commands.{name}" for name in COMMANDS}
+__all__ = ["ActionsegError", "UsageError", *_MODULES]
 
 
 def __getattr__(wanted: str) -> Any:
-    """Commands load on first use, so that none pays for another's imports."""
-    if wanted not in __all__:
+    """Each loads on first use, so that none pays for another's imports."""
+    if wanted not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {wanted!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[wanted]}"), wanted)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 from segmentation.errors import UsageError
 from segmentation.settings import COMMANDS, Settings
 from segmentation.storage import Location, read_file
-from segmentation.tables.text import decode
+from segmentation.tables.text import to_text
 
 S = TypeVar("S", bound=Settings)
 
 
 def read_toml(path: Location) -> dict[str, Any]:
     try:
-        return snake_keys(tomllib.loads(decode(read_file(path), str(path)).text))
+        return snake_keys(tomllib.loads(to_text(read_file(path), str(path)).text))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path}: {error}") from None
 

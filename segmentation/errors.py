@@ -40,7 +40,3 @@ class PassingFault(BadRecording):
 
 class WorkerLost(ActionsegError):
     """A process ended from outside while it worked. The work is tried again."""
-
-
-class GaveUp(WorkerLost):
-    """One piece of work has cost every process that tried it."""

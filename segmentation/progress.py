@@ -75,3 +75,7 @@ class Progress:
 
         with self.timed(name):
             yield advance
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

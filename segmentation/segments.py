@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from segmentation.arrays import NO_LABEL
 from segmentation.timeline import Timeline
 
 BACKGROUND = "background"
@@ -107,3 +109,25 @@ def overlay(first: Segments, second: Segments) -> tuple[np.ndarray, np.ndarray, 
     edges = edges[edges <= min(first.frames[-1], second.frames[-1])]
     in_first, in_second = (np.searchsorted(s.frames, edges[:-1], "right") - 1 for s in (first, second))
     return in_first, in_second, np.diff(edges)
+
+
+def by_mean_time(segments: Mapping[str, Segments]) -> list[str]:
+    moment: Counter[str] = Counter()
+    frames: Counter[str] = Counter()
+    for video in segments.values():
+        shares = np.diff(video.frames) / video.frames[-1]
+        middles = video.frames[:-1] / video.frames[-1] + shares / 2
+        for label, share, middle in zip(video.labels.tolist(), shares.tolist(), middles.tolist(), strict=True):
+            moment[label] += share * middle
+            frames[label] += share
+    return sorted(frames, key=lambda label: moment[label] / frames[label])
+
+
+def runs_of(labels: Sequence[np.ndarray]) -> np.ndarray:
+    """Video, first row, end and class of each labelled run: (runs, 4)."""
+    runs = [
+        np.column_stack([np.full(len(edges) - 1, video), edges[:-1], edges[1:], rows[edges[:-1]]])
+        for video, (rows, edges) in enumerate(zip(labels, map(run_edges, labels), strict=True))
+    ]
+    every = np.concatenate(runs)
+    return np.asarray(every[every[:, 3] != NO_LABEL])

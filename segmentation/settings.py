@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from segmentation.errors import UsageError
 from segmentation.limits import MAX_STEPS
 from segmentation.redaction import without_secrets
+from segmentation.registry import BACKBONES, METHODS
 
 
 def _place(value: object) -> object:
@@ -60,6 +61,20 @@ class Settings(BaseModel):
         return None if field.is_required() else field.default
 
     @classmethod
+    def help(cls, name: str) -> str:
+        default = "" if cls.default(name) in (None, False) else f" [default: {cls.default(name)}]"
+        return f"{cls.model_fields[name].description}{default}"
+
+    @classmethod
+    def group_of(cls, name: str) -> str:
+        """The heading that `--help` lists it under."""
+        if name in ABLATIONS:
+            return "Ablations of taec and cte"
+        return next(
+            (title for kind, title in _GROUPS.items() if issubclass(cls, kind) and name in kind.model_fields), "Options"
+        )
+
+    @classmethod
     def is_place(cls, name: str) -> bool:
         field = cls.model_fields[name]
         return _PLACE in field.metadata or Place in get_args(field.annotation)
@@ -89,33 +104,31 @@ class MethodSettings(Settings):
         ge=1,
         description="At most this many labels, background included. With auto, the default, the data decides.",
     )
-    method: Literal["consensus", "taec", "cte"] = Field("consensus", description="How steps are found.")
+    method: Literal[*METHODS] = Field("consensus", description="How steps are found.")  # type: ignore[valid-type]
     seed: int = Field(0, ge=0, lt=2**31, description="The same seed and input give the same result.")
     embedding: Literal["ssten", "tcn", "mlp", "aemlp", "rankloss", "none"] | None = Field(
-        None, description="Ablation of taec or cte: the embedding."
+        None, description="The embedding."
     )
     clustering: Literal["two-step", "kmeans"] | None = Field(
-        None, description="Ablation: per video and then across videos, or k-means on all frames."
+        None, description="Per video and then across videos, or k-means on all frames."
     )
     assignment: Literal["hub", "time"] | None = Field(
-        None, description="Ablation: how each video's clusters are matched to the steps."
+        None, description="How each video's clusters are matched to the steps."
     )
     order: Literal["video", "shared"] | None = Field(
-        None, description="Ablation: each video's own order of steps, or one for all."
+        None, description="Each video's own order of steps, or one for all."
     )
     decoding: Literal["viterbi", "mallows", "none"] | None = Field(
-        None, description="Ablation: the decoding; none gives the clusters as they are."
+        None, description="The decoding; none gives the clusters as they are."
     )
-    temporal_sigma: float | None = Field(
-        None, ge=0, description="Ablation: width of the temporal kernel (1/6); 0 leaves it out."
-    )
-    spatial_sigma: float | None = Field(None, gt=0, description="Ablation: a fixed sigma for local scaling.")
+    temporal_sigma: float | None = Field(None, ge=0, description="Width of the temporal kernel (1/6); 0 leaves it out.")
+    spatial_sigma: float | None = Field(None, gt=0, description="A fixed sigma for local scaling.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.steps and self.steps > MAX_STEPS:
             raise ValueError(f"--steps {self.steps} is past the limit of {MAX_STEPS}")
-        if self.method == "consensus" and (given := list(self.ablations)):
+        if self.method not in ("taec", "cte") and (given := list(self.ablations)):
             raise ValueError(f"{flag(given[0])} needs --method taec or cte")
         return self
 
@@ -181,13 +194,15 @@ class ExtractSettings(JobSettings):
         le=1000,
         description=f"Feature rows a second: sampled from videos ({DEFAULT_FPS:g}), or held in feature files.",
     )
-    backbone: Literal["resnet18", "resnet50", "dinov2"] = Field("resnet18", description="The pretrained network.")
+    backbone: str = Field(
+        "resnet18", description=f"The pretrained network: {', '.join(BACKBONES)}, or a model of timm."
+    )
     weights: Place | None = Field(None, description="The backbone's weights, instead of a download.")
     picture_width: int | None = Field(
         None,
         ge=64,
         le=1024,
-        description="Width of the 4:3 picture that the backbone sees (128; dinov2: 224).",
+        description="Width of the 4:3 picture that the backbone sees (resnets: 128; others: 224).",
     )
     model: Place | None = Field(None, description="A trained model, whose features replace the backbone's.")
     feature_layout: Literal["frames-by-dims", "dims-by-frames"] | None = Field(
@@ -255,3 +270,12 @@ class ExportSettings(Settings):
 
 
 COMMANDS = (ExtractSettings, DiscoverSettings, TrainSettings, PredictSettings, EvaluateSettings, ExportSettings)
+_GROUPS: dict[type[Settings], str] = {
+    LabelSettings: "Reading labels",
+    RunSettings: "Running",
+    JobSettings: "Keeping runs",
+    SegmentingSettings: "Keeping runs",
+    ExtractSettings: "Features",
+    MethodSettings: "Method",
+    DiscoverSettings: "Method",
+}

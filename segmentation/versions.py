@@ -1,13 +1,12 @@
-"""Which code made a result."""
+"""The version of each stage whose results are stored. Raise one when the same input would give another result.
 
-import hashlib
-from functools import cache
-from pathlib import Path
+A method's is in `registry.py`, and a kind of cached row has its own beside the code that makes it.
+"""
 
-import segmentation
-
-
-@cache
-def code_version() -> str:
-    files = sorted(Path(segmentation.__file__).parent.rglob("*.py"))
-    return f"{segmentation.__version__}+{hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:12]}"
+RELEASE = "0.1.0"
+# Of decoding and of feature files: recordings that were skipped for a lasting reason are tried again.
+READING = 1
+# Of the report and the tables beside it, which are then drawn again.
+REPORT = 1
+# Of the training loop: checkpoints are discarded, and a model is trained anew.
+TRAINING = 1

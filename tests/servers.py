@@ -218,7 +218,7 @@ class Cluster:
     def submit(self, *entrypoint):
         return self.ray("job", "submit", "--address", self.dashboard, "--working-dir", ".", "--", *entrypoint, cwd=ROOT)
 
-    def busy_actors(self, title="ray::Worker.run"):
+    def busy_workers(self, title="ray::stage"):
         found = []
         for node in self.nodes:
             with suppress(psutil.Error):

@@ -1,28 +1,26 @@
 """What every job over an archive does around its own work: list, compare, guard, publish, tidy."""
 
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import Any
 
 from segmentation import versions
-from segmentation.archive.guards import checked, refuse_other_source, refuse_passing_folder, refuse_shrink
+from segmentation.archive.frame import Outcome, run_framed
+from segmentation.archive.guards import checked, refuse_other_source, refuse_shrink
 from segmentation.archive.intake.gather import Archive
 from segmentation.archive.intake.readings import reading_notes, reading_warnings
 from segmentation.archive.options import recall
 from segmentation.archive.publishing import history_after, now, tidy
 from segmentation.archive.summary import Summary
-from segmentation.archive.thumbnails import find_pictures
+from segmentation.archive.thumbnails import find_thumbnails
 from segmentation.archive.work import Work
 from segmentation.config import stated_options
 from segmentation.errors import Missing
-from segmentation.execution.engine import open_engine
-from segmentation.progress import Progress, warn
+from segmentation.execution.choice import open_engine
+from segmentation.progress import Progress
 from segmentation.settings import SegmentingSettings
 from segmentation.storage import Location
-from segmentation.storage.out import formats, layout
+from segmentation.storage.out import layout
 from segmentation.storage.out.cache import CacheMiss
 from segmentation.storage.out.kept import Kept
 from segmentation.storage.out.people import Options
@@ -32,12 +30,6 @@ from segmentation.storage.out.runs import Latest, Out, Overtaken, new_run_id
 from segmentation.storage.source.listing import list_source
 
 _TRIES = 3
-
-
-class _Outcome(NamedTuple):
-    summary: Summary
-    result: Result
-    progress: Progress
 
 
 def _changes(before: list[Item], items: list[Item]) -> Changes:
@@ -57,8 +49,8 @@ def _inputs(archive: Archive, items: list[Item], work: Work) -> Inputs:
     )
 
 
-def _same_code(last: Result | None) -> bool:
-    return bool(last and last.record.versions["actionseg"] == versions.code_version())
+def _read_alike(last: Result | None) -> bool:
+    return bool(last and last.record.versions.get("reading") == str(versions.READING))
 
 
 def _stands(latest: Latest, items: list[Item], inputs: Inputs) -> bool:
@@ -67,7 +59,7 @@ def _stands(latest: Latest, items: list[Item], inputs: Inputs) -> bool:
     differing = {name for name, value in inputs if getattr(last.record, name) != value}
     if inputs.work is None:
         return differing <= {"work"}
-    return _same_code(last) and not differing
+    return _read_alike(last) and not differing
 
 
 def _record(run: str, inputs: Inputs, items: list[Item], archive: Archive, work: Work) -> RunRecord:
@@ -83,11 +75,11 @@ def _record(run: str, inputs: Inputs, items: list[Item], archive: Archive, work:
         skipped=len(items) - usable,
         changes=_changes(last.items if last else [], items),
         settings=work.settings.model_dump(),
-        versions={"actionseg": versions.code_version()} | libraries,
+        versions={"actionseg": versions.RELEASE, "reading": str(versions.READING)} | libraries,
     )
 
 
-def _attempt(run: str, location: Location, latest: Latest, stored: Options, work: Work, *, verify: bool) -> _Outcome:
+def _attempt(run: str, location: Location, latest: Latest, stored: Options, work: Work, *, verify: bool) -> Outcome:
     """The whole job: list, decode what is new, do the command's work, publish."""
     kept, out, settings, progress, last = work.kept, work.kept.out, work.settings, work.progress, latest.result
     before = last.items if last else []
@@ -96,12 +88,12 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
     refuse_other_source(stored.source, source, out, settings)
     for message in (*work.options.messages, *source.notes):
         progress.say(message)
-    archive = Archive(source, out.store, work.recipe(source), before, verify=verify, retry=not _same_code(last))
+    archive = Archive(source, out.store, work.recipe(source), before, verify=verify, retry=not _read_alike(last))
     source = archive.source
     refuse_shrink(before, {recording.name for recording in source.recordings}, settings)
     work.check(archive)
 
-    def settle(result: Result, read: int = 0) -> _Outcome:
+    def settle(result: Result, read: int = 0) -> Outcome:
         warnings = [*source.warnings, *reading_warnings(archive, result.items), *work.warnings]
         out.claim()
         work.keep()
@@ -114,7 +106,8 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
         summary.warnings += warnings + [f"repaired: {damage}" for damage in latest.damage]
         if latest.run and not latest.head.run:
             summary.warnings.append(f"repaired: {out.store.uri(out.head_file)} was damaged or missing")
-        return _Outcome(summary, result, progress)
+        product = f"report: {out.store.uri(layout.REPORT)}" if summary.steps else f"features: {out.store.root}"
+        return Outcome(summary, progress, partial(tidy, kept, result), product)
 
     def judged() -> tuple[list[Item], Inputs]:
         items = checked(archive.items(), before, settings)
@@ -137,18 +130,18 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
         result = Result(record := _record(run, inputs, items, archive, work), items)
         work.make(archive, engine, result)
         if record.pictures and source.is_video:
-            result.pictures = find_pictures(result, last, source, engine, settings.hang_timeout)
+            result.thumbnails = find_thumbnails(result, last, source, engine, settings.hang_timeout)
     record.engine = EngineNotes(name=engine.name, network_jobs=engine.network_jobs)
     record.seconds = {stage: round(seconds, 3) for stage, seconds in progress.seconds.items()}
     return settle(result, read)
 
 
-def _until_settled(source: Location, kept: Kept, work: type[Work], stated: dict[str, Any]) -> _Outcome:
+def _until_settled(source: Location, kept: Kept, work: type[Work], stated: dict[str, Any]) -> Outcome:
     """Starts over if a cache entry is damaged, checking all of them, or if a run that began earlier came first."""
     out, verify = kept.out, False
     for tries_left in reversed(range(_TRIES)):
         run, stored = new_run_id(), kept.read(Options)
-        options, latest = recall(work.kind, stated, stored), out.latest()
+        options, latest = recall(work.kind, stated, stored), out.latest(checking_head=True)
         with Progress(options.settings.quiet) as progress:
             try:
                 return _attempt(
@@ -166,39 +159,10 @@ def _until_settled(source: Location, kept: Kept, work: type[Work], stated: dict[
     raise AssertionError
 
 
-def _finish(kept: Kept, outcome: _Outcome, seconds: Callable[[], float]) -> None:
-    summary, result, progress = outcome
-    try:
-        summary.warnings += tidy(kept, result)
-    finally:
-        summary.seconds = seconds()
-        summary.leave(kept.out)
-    with suppress(OSError):  # a log that cannot be written does not undo the result
-        for warning in summary.warnings:
-            warn(warning)
-        progress.say(
-            f"{summary.status}: {summary.videos:,} recordings ({summary.read:,} read, {summary.skipped:,} skipped) "
-            f"in {summary.seconds:.1f} s"
-        )
-        store = kept.out.store
-        progress.say(f"report: {store.uri(layout.REPORT)}" if summary.steps else f"features: {store.root}")
-
-
-def _seconds_since(began: float) -> float:
-    return round(time.monotonic() - began, 3)
-
-
 def run_job(
     work: type[Work], source: Location, location: Location, config: Location | None, options: dict[str, Any]
 ) -> Summary:
-    """If it raises an error, nothing was published."""
-    seconds, out = partial(_seconds_since, time.monotonic()), Out(location, work.kind.command)
-    refuse_passing_folder(out)
-    try:
-        outcome = _until_settled(source, kept := Kept(out), work, stated_options(work.kind, config, options))
-    except (Exception, KeyboardInterrupt) as error:
-        if not isinstance(error, formats.NewerFormat):
-            Summary.of_failure(out.store.root, error, seconds()).leave(out)
-        raise
-    _finish(kept, outcome, seconds)
-    return outcome.summary
+    def job(out: Out) -> Outcome:
+        return _until_settled(source, Kept(out), work, stated_options(work.kind, config, options))
+
+    return run_framed(work.kind.command, location, job)

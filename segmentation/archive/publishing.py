@@ -4,14 +4,14 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 
+from segmentation import versions
 from segmentation.redaction import without_secrets
 from segmentation.storage.out import formats, layout, results
 from segmentation.storage.out.cache import digest
 from segmentation.storage.out.kept import Kept
 from segmentation.storage.out.people import Labels
-from segmentation.storage.out.pruning import forget_pictures, prune
+from segmentation.storage.out.pruning import forget_thumbnails, prune
 from segmentation.storage.out.records import RunRecord
 from segmentation.storage.out.results import Result
 from segmentation.storage.out.runs import Out
@@ -26,7 +26,7 @@ def history_after(run: str, before: RunRecord | None, keep_runs: int) -> list[st
 
 
 def _stamp(record: RunRecord) -> dict[str, str]:
-    return {"run": record.run, "names": digest(record.names)}
+    return {"run": record.run, "names": digest(record.names), "report": str(versions.REPORT)}
 
 
 def _drawn(result: Result) -> dict[str, bytes]:
@@ -68,7 +68,7 @@ def show(kept: Kept, result: Result) -> RunRecord:
         elif drawn == _stamp(record) or _is_drawn(out, record):
             return record
         else:
-            forget_pictures(out, record, {item.key for item in result.items} if record.pictures else set())
+            forget_thumbnails(out, record, {item.key for item in result.items} if record.pictures else set())
             for name, data in _drawn(result).items():
                 out.store.write(name, data)
             drawn = _stamp(record)
@@ -83,10 +83,6 @@ def after_publishing(chore: Callable[[], object]) -> list[str]:
     return []
 
 
-def _tidy(kept: Kept, result: Result) -> None:
+def tidy(kept: Kept, result: Result) -> None:
     record = show(kept, result)
     prune(kept.out, record, keeping=[recording.cached.key for recording in kept.read(Labels).in_use()])
-
-
-def tidy(kept: Kept, result: Result) -> list[str]:
-    return after_publishing(partial(_tidy, kept, result))

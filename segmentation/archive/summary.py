@@ -44,6 +44,6 @@ class Summary:
         return cls("failed", without_secrets(out), error=cause, seconds=seconds)
 
     def leave(self, out: Out) -> None:
-        if out.marker:
+        if out.marker and out.command != "train":  # a model's folder is shared, and has its card instead
             with suppress(StorageError):
                 out.store.write(layout.SUMMARY, formats.dump_json({"time": now()} | asdict(self)))

@@ -12,7 +12,7 @@ from segmentation.errors import Archived, BadRecording, Changed, Missing
 from segmentation.execution.engine import Engine
 from segmentation.features.decoding import decoded
 from segmentation.segments import Segments
-from segmentation.storage.out.results import Picture, Result, usable_keys
+from segmentation.storage.out.results import Result, Thumbnail, usable_keys
 from segmentation.storage.source.recordings import Recording, Source
 from segmentation.video.seeking import Moment, stills
 
@@ -27,7 +27,7 @@ class _Wanted(NamedTuple):
     indices: list[int]
 
 
-def _grab(patience_s: float, batch: list[_Wanted]) -> list[Picture]:
+def _grab(patience_s: float, batch: list[_Wanted]) -> list[Thumbnail]:
     """A video that has gone or been archived since its features were cached gives no picture."""
     from PIL import Image
 
@@ -44,7 +44,7 @@ def _grab(patience_s: float, batch: list[_Wanted]) -> list[Picture]:
         for seconds, picture in filter(None, found):
             Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=_QUALITY)
             frame = round(float(np.interp(seconds, segments.seconds, segments.frames)))
-            pictures.append(Picture(recording.name, key, frame, file.getvalue()))
+            pictures.append(Thumbnail(recording.name, key, frame, file.getvalue()))
     return pictures
 
 
@@ -66,15 +66,15 @@ def _typical(segments: dict[str, Segments]) -> dict[str, list[tuple[str, int]]]:
     return ranked
 
 
-def find_pictures(
+def find_thumbnails(
     result: Result, last: Result | None, source: Source, engine: Engine, patience_s: float
-) -> list[Picture]:
+) -> list[Thumbnail]:
     """The last run's pictures stay while their videos do, so a quiet night decodes nothing for them."""
     keys = usable_keys(result.items)
     recordings = {recording.name: recording for recording in source.recordings}
     each = int(np.clip(_MOST // sum(len(notes.used) for notes in result.record.activities.values()), 1, _PER_STEP))
     kept, counts = [], Counter[tuple[str, str]]()
-    for picture in last.pictures if last else ():
+    for picture in last.thumbnails if last else ():
         if keys.get(picture.video) == picture.key:
             step = result.activities[picture.video], str(result.segments[picture.video].at(picture.frame))
             if counts[step] < each:

@@ -6,8 +6,9 @@ from typing import Generic
 from segmentation.archive.intake.gather import Archive
 from segmentation.archive.options import Recalled, S
 from segmentation.execution.engine import Engine
-from segmentation.features.recipes import Recipe
+from segmentation.features.recipes import BackboneRecipe, FileRecipe, Recipe
 from segmentation.progress import Progress
+from segmentation.settings import ExtractSettings
 from segmentation.storage.out.kept import Kept
 from segmentation.storage.out.results import Item, Result
 from segmentation.storage.source.recordings import Source
@@ -39,3 +40,14 @@ class Work(ABC, Generic[S]):
 
     def keep(self) -> None:
         """Stores what it has learned of people's work."""
+
+
+def feature_recipe(settings: ExtractSettings, source: Source) -> Recipe:
+    if settings.model:
+        from segmentation.tsm.prediction.recipes import FeatureRecipe
+
+        return FeatureRecipe(settings, source)
+    if source.is_video:
+        return BackboneRecipe(settings)
+    layout = settings.feature_layout or ("frames-by-dims" if source.fps else None)
+    return FileRecipe(settings.feature_fps or source.fps, layout)

@@ -1,22 +1,28 @@
-"""`demo`: the main job, on videos rendered for it."""
+"""`actionseg demo`."""
 
 import os
-from pathlib import Path
+import pathlib
+from typing import TYPE_CHECKING, Annotated
 
-from segmentation.archive.jobs.discovery import discover
-from segmentation.archive.results.scoring import evaluate
-from segmentation.archive.summary import Summary
+from segmentation.commands.discover import discover
+from segmentation.commands.evaluate import evaluate
+from segmentation.commands.protocol import Command, Path
 from segmentation.errors import ActionsegError
 from segmentation.progress import warn
-from segmentation.storage.out import layout
-from segmentation.video.synthetic import render_archive
+
+if TYPE_CHECKING:
+    from segmentation.archive.summary import Summary
 
 _VIDEOS = 10
 
 
-def demo(folder: str | os.PathLike[str] = "demo") -> Summary:
-    """Render a small procedure as video files in `folder`, and discover its steps without its labels."""
-    root = Path(folder)
+@Command()
+def demo(folder: Annotated[Path, "Where the videos and the result go."] = "demo") -> "Summary":
+    """Render a small procedure as video files, and discover its steps without its labels."""
+    from segmentation.storage.out import layout
+    from segmentation.video.synthetic import render_archive
+
+    root = pathlib.Path(folder)
     if "://" in os.fspath(folder) or root.is_file():
         raise ActionsegError(f"the demo needs a local folder, and {folder} is not one")
     if not (stamp := root / ".actionseg-demo").exists() and any((root / n).exists() for n in ("videos", "labels.csv")):

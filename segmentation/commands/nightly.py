@@ -1,17 +1,32 @@
-"""`nightly`: every archive that a TOML file lists."""
+"""`actionseg nightly`."""
 
+import json
 import traceback
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
-from segmentation.archive.jobs.discovery import discover
-from segmentation.archive.summary import Summary
+from segmentation.commands.protocol import Command, Path
 from segmentation.config import read_toml, snake_keys
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.progress import warn
-from segmentation.storage import Location
+
+if TYPE_CHECKING:
+    from segmentation.archive.summary import Summary
 
 
-def nightly(config: Location) -> list[Summary]:
-    """Run `discover` on each [[archive]] table of CONFIG. One that fails does not stop the others."""
+def _show(summaries: list["Summary"]) -> None:
+    print(json.dumps([asdict(summary) for summary in summaries], indent=2))
+    if failed := [summary for summary in summaries if summary.status == "failed"]:
+        raise ActionsegError(f"{len(failed)} of {len(summaries)} archives failed")
+
+
+@Command(show=_show)
+def nightly(config: Annotated[Path, "A TOML file of archives: a path or s3:// URI."]) -> list["Summary"]:
+    """Run discover on each [[archive]] of CONFIG, and summarise each. One that fails does not stop the others."""
+    from segmentation.archive.job import run_job
+    from segmentation.archive.jobs.discovery import Discovery
+    from segmentation.archive.summary import Summary
+
     shared = read_toml(config)
     archives = shared.pop("archive", None)
     if not isinstance(archives, list) or not archives or not all(isinstance(a, dict) for a in archives):
@@ -23,7 +38,7 @@ def nightly(config: Location) -> list[Summary]:
         try:
             if not (isinstance(source, str) and isinstance(out, str)):
                 raise UsageError("an archive needs a source and an out")
-            summaries.append(discover(source, out, **options))
+            summaries.append(run_job(Discovery, source, out, options.pop("config", None), options))
         except Exception as error:
             if not isinstance(error, ActionsegError):
                 traceback.print_exc()

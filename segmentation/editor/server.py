@@ -4,7 +4,6 @@ import json
 import math
 import secrets
 import threading
-import webbrowser
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -15,10 +14,9 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from segmentation.analysis.statistics import describe
-from segmentation.archive.steps.names import name
+from segmentation.archive.steps.names import apply_names
 from segmentation.errors import ActionsegError, BadRecording
 from segmentation.features.decoding import decoded
-from segmentation.progress import warn
 from segmentation.report.page import render
 from segmentation.storage import Location, open_parent
 from segmentation.storage.out.kept import Kept
@@ -110,8 +108,8 @@ class _Handler(BaseHTTPRequestHandler):
                 return "video/mp4", self.server.clip(query["video"], float(query["start"]), float(query["end"]))
             case "POST", "name":
                 asked = json.loads(self.rfile.read(max(min(int(self.headers["Content-Length"]), _LARGEST_REQUEST), 0)))
-                names = name(
-                    self.server.out.store.root, {str(asked["label"]): str(asked["name"])}, activity=asked["activity"]
+                names = apply_names(
+                    self.server.out.store.root, {str(asked["label"]): str(asked["name"])}, asked["activity"]
                 )
                 return "application/json", [json.dumps(names).encode()]
         raise ActionsegError("no such page")
@@ -131,13 +129,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *arguments: Any) -> None:
         """Requests hold the secret, so they are not logged."""
-
-
-def view(out: Location, *, port: int = 0, browser: bool = True) -> None:
-    """Serve the report of the result in OUT on loopback, until interrupted."""
-    with ReportServer(out, port) as server, suppress(KeyboardInterrupt):
-        print(server.url, flush=True)
-        warn("click a segment to play it; Ctrl-C stops")
-        if browser:
-            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-        server.serve_forever()

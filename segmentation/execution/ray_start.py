@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from segmentation.errors import ActionsegError
+from segmentation.progress import Progress
 
 _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -41,30 +41,47 @@ def _forget_token() -> None:
     AuthenticationTokenLoader.instance().reset_cache()
 
 
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values.keys() & os.environ.keys()}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
 def _start_local(private_home: str) -> None:
     # A head asks the cloud metadata addresses where it runs unless its home holds this file.
     # Workers get the real home back, for the user's credentials. The token is never written down.
     (Path(private_home) / "ray_bootstrap_config.yaml").write_text("{}")
     real_home = {"env_vars": {"HOME": str(Path.home())}}
     private = {"HOME": private_home, "PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    with patch.dict(os.environ, _LOCAL | private):
+    with _environment(_LOCAL | private):
         import ray
         from ray._private import ray_constants
 
         _forget_token()
-        with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):  # where Ray was imported before
+        # Ray reads its variable only once, and may have been imported before.
+        before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        try:
             ray.init("local", include_dashboard=False, runtime_env=real_home, **_SILENT)
+        finally:
+            ray_constants.ENABLE_RAY_CLUSTER = before
 
 
 @contextmanager
-def connected() -> Iterator[None]:
+def connected(progress: Progress) -> Iterator[None]:
     """Leaves running a Ray that the caller started."""
     if ray_is_running():
         yield
         return
     with tempfile.TemporaryDirectory(prefix="actionseg-") as private_home:
         address = os.environ.get("RAY_ADDRESS", "local") or "local"
-        _start_local(private_home) if address == "local" else _join(address)
+        with progress.timed("start"):
+            _start_local(private_home) if address == "local" else _join(address)
         import ray
 
         try:

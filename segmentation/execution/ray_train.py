@@ -4,6 +4,7 @@ import os
 import secrets
 import tempfile
 import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
@@ -16,15 +17,21 @@ from ray.train.torch import TorchConfig, TorchTrainer
 
 from segmentation.errors import ActionsegError, StorageError, UsageError
 from segmentation.execution.waiting import Wait
-from segmentation.progress import Progress
 from segmentation.settings import TrainSettings
 from segmentation.storage import Store
-from segmentation.tsm import model_files as models
-from segmentation.tsm.training.checkpoints import Fitting, narration
 
 _FAILURES = 6
 # With fewer clips each, CPU workers spend more on sharing gradients than they save.
 _CLIPS_PER_CPU = 2
+
+
+class Loop(NamedTuple):
+    """Each worker runs `rounds(saving=, gpu=)`, which keeps its own checkpoints. Ray may write in `folder`."""
+
+    rounds: Callable[..., Iterator[object]]
+    batch: int
+    store: Store
+    folder: str
 
 
 def _meet_on_loopback(backend: str, file: str, rank: int, workers: int) -> None:
@@ -71,8 +78,8 @@ class _Config(TorchConfig):
 
 
 def _work(config: dict[str, Any]) -> None:
-    for history in config["fitting"].rounds(saving=ray.train.get_context().get_world_rank() == 0, gpu=config["gpu"]):
-        ray.train.report(history[-1].model_dump())
+    for _ in config["loop"].rounds(saving=ray.train.get_context().get_world_rank() == 0, gpu=config["gpu"]):
+        ray.train.report({})
 
 
 def _has_cuda() -> bool:
@@ -111,12 +118,12 @@ def _fit(trainer: TorchTrainer, done: Future[None]) -> None:
         done.set_exception(ActionsegError(f"training failed: {' '.join(str(cause).split())[-300:]}"))
 
 
-def fit_on_ray(fitting: Fitting, settings: TrainSettings, progress: Progress, *, may_grow: bool) -> None:
-    scaling = _scaling(settings, fitting.task.schedule.batch)
+def fit_on_ray(loop: Loop, settings: TrainSettings, poll: Callable[[], None], *, may_grow: bool) -> None:
+    scaling = _scaling(settings, loop.batch)
     kind, wanted = "GPU" if scaling.use_gpu else "CPU", settings.workers or 1
     if not may_grow and wanted > (have := int(ray.cluster_resources().get(kind, 0))):
         raise UsageError(f"--workers {wanted} needs as many {kind}s, and this machine has {have}")
-    system, path = fitting.store.arrow(models.RAY_FOLDER)
+    system, path = loop.store.arrow(loop.folder)
     # Under a name that it has seen, Ray would resume by itself, whatever the data. Ours are the only checkpoints.
     run = ray.train.RunConfig(
         name=secrets.token_hex(16),
@@ -125,30 +132,29 @@ def fit_on_ray(fitting: Fitting, settings: TrainSettings, progress: Progress, *,
         failure_config=ray.train.FailureConfig(max_failures=_FAILURES),
     )
     config = _Config("nccl" if scaling.use_gpu else "gloo")
-    config.roll_call = roll_call = _RollCall(fitting.store, f"{models.RAY_FOLDER}/{run.name}/workers")
+    config.roll_call = roll_call = _RollCall(loop.store, f"{loop.folder}/{run.name}/workers")
     trainer = TorchTrainer(
         _work,
-        train_loop_config={"fitting": fitting, "gpu": scaling.use_gpu},
+        train_loop_config={"loop": loop, "gpu": scaling.use_gpu},
         torch_config=config,
         scaling_config=scaling,
         run_config=run,
     )
     done: Future[None] = Future()
     waiting = Wait(kind, wanted, settings.wait_timeout)
-    with narration(fitting, progress) as tell:
-        threading.Thread(target=_fit, args=[trainer, done], daemon=True).start()
-        try:
-            while not wait([done], 3).done:
-                with suppress(StorageError):
-                    tell(fitting.progress())
-                    if roll_call.state() == "running":
-                        waiting.over()
-                waiting.go_on_or_fail()
-        except BaseException:
+    threading.Thread(target=_fit, args=[trainer, done], daemon=True).start()
+    try:
+        while not wait([done], 3).done:
             with suppress(StorageError):
-                roll_call.say("abandoned")
-            raise
-        done.result()
-        tell(fitting.progress())
+                poll()
+                if roll_call.state() == "running":
+                    waiting.over()
+            waiting.go_on_or_fail()
+    except BaseException:
+        with suppress(StorageError):
+            roll_call.say("abandoned")
+        raise
+    done.result()
+    poll()
     with suppress(OSError):
         system.delete_dir(f"{path}/{run.name}")

@@ -1,39 +1,23 @@
 """Appearance: a pretrained network's mid-level features, pooled on a 2x2 grid."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+from segmentation.features.backbones import backbone_of
 from segmentation.networks import devices
-from segmentation.networks.resnets import resnet_stages, standardised, state_of
+from segmentation.networks.resnets import standardised
 
 _CPU_BATCH, _GPU_BATCH = 8, 128
-# The fourth stage knows objects better and poses worse, and steps differ in pose.
-_STAGES = 3
-
-
-class _Dinov2(nn.Module):
-    def __init__(self, weights: bytes) -> None:
-        import timm
-
-        super().__init__()
-        self.vit: Any = timm.create_model("vit_small_patch14_dinov2", dynamic_img_size=True, dynamic_img_pad=True)
-        with state_of("dinov2", weights) as state:
-            self.vit.load_state_dict(state)
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        patches: Tensor = self.vit.forward_intermediates(pictures, indices=1, norm=True, intermediates_only=True)[0]
-        return patches
 
 
 class Appearance:
     """RGB pictures (n, height, width, 3) to features (n, d). One definition for CPU and GPU."""
 
     def __init__(self, name: str, weights: bytes, where: torch.device, dtype: torch.dtype | None = None) -> None:
-        trunk = _Dinov2(weights) if name == "dinov2" else resnet_stages(name, weights, _STAGES)
+        trunk = backbone_of(name).trunk(name, weights)
         self._where, self._dtype = where, dtype or devices.inference_dtype(where)
         self._trunk = trunk.eval().to(where, self._dtype).to(memory_format=torch.channels_last)
         self._batcher = devices.Batcher(self._forward, _GPU_BATCH) if where.type == "cuda" else None

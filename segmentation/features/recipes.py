@@ -9,12 +9,12 @@ import numpy as np
 
 from segmentation.execution.engine import Engine, on_device
 from segmentation.features import frames
-from segmentation.features.files import reading as files
+from segmentation.features.backbones import backbone_of, read_weights, weights_identity
+from segmentation.features.files import reading
 from segmentation.features.files.layout import Layout
-from segmentation.features.weights import BACKBONES, read_weights, weights_identity
 from segmentation.settings import DEFAULT_FPS, ExtractSettings
 from segmentation.storage.out.cache import Cached
-from segmentation.storage.source.recordings import Recording, Source
+from segmentation.storage.source.recordings import Recording
 from segmentation.video.sampling import Sampling
 
 Reader = Callable[[Recording, str], Cached]
@@ -45,11 +45,11 @@ class FileRecipe(Recipe):
         return _read_file
 
     def particulars(self, name: str) -> tuple[str, ...]:
-        return () if name.lower().endswith(".npy") else (f"reader {files.VERSION}",)
+        return () if name.lower().endswith(".npy") else (f"reader {reading.VERSION}",)
 
 
 def _read_file(recording: Recording, key: str) -> Cached:
-    return files.read_feature_file(recording)
+    return reading.read_feature_file(recording)
 
 
 def _appearance(backbone: str, identity: str, weights: Callable[[], bytes], pictures: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ def _read_video(
 
 class BackboneRecipe(Recipe):
     def __init__(self, settings: ExtractSettings) -> None:
-        width = settings.picture_width or BACKBONES[settings.backbone].picture_width
+        width = settings.picture_width or backbone_of(settings.backbone).PICTURE_WIDTH
         self.fps = fps = settings.feature_fps or DEFAULT_FPS
         self._settings, self._sampling = settings, Sampling(fps, width, width * 3 // 4)
         self.description = {
@@ -83,14 +83,3 @@ class BackboneRecipe(Recipe):
         weights = engine.share(read_weights(backbone, self._settings.weights))
         network = partial(on_device, _appearance, backbone, self.description["weights"], weights)
         return partial(_read_video, self._sampling, network, self._settings.hang_timeout)
-
-
-def feature_recipe(settings: ExtractSettings, source: Source) -> Recipe:
-    if settings.model:
-        from segmentation.tsm.prediction.recipes import FeatureRecipe
-
-        return FeatureRecipe(settings, source)
-    if source.is_video:
-        return BackboneRecipe(settings)
-    layout = settings.feature_layout or ("frames-by-dims" if source.fps else None)
-    return FileRecipe(settings.feature_fps or source.fps, layout)

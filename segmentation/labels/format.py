@@ -14,7 +14,7 @@ from segmentation.segments import Segments
 from segmentation.settings import LabelSettings
 from segmentation.storage.source.suffixes import suffix_of
 from segmentation.tables.sheets import Sheet, is_text, sheets_of, text_sheets
-from segmentation.tables.text import Text, decode
+from segmentation.tables.text import Text, to_text
 
 T = TypeVar("T")
 # The tier that `export` writes.
@@ -46,7 +46,7 @@ class LabelFile:
 
     @cached_property
     def _decoded(self) -> Text:
-        return decode(self.data, self.where) if is_text(self.data) else Text("", None)
+        return to_text(self.data, self.where) if is_text(self.data) else Text("", None)
 
     @property
     def text(self) -> str:

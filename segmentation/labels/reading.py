@@ -11,6 +11,7 @@ from segmentation.labels.annotation import Annotation, Warn
 from segmentation.labels.format import LabelFile, NotLabels, Reading
 from segmentation.labels.formats import FORMATS
 from segmentation.labels.formats.result import read_result
+from segmentation.progress import counted
 from segmentation.segments import BACKGROUND, tidy_label
 from segmentation.settings import LabelSettings, flag
 from segmentation.storage import Entry, Location, Store, open_parent, open_store, read_table_file
@@ -96,7 +97,7 @@ def _tell(location: Location, readings: list[Reading], say: Warn) -> None:
         annotations = [annotation for reading in some for annotation in reading.annotations]
         labels, videos = sum(len(one.intervals.rows) for one in annotations), len({one.video for one in annotations})
         files = f", {len(some):,} files" if len(some) > 1 else ""
-        counts = f"{labels:,} label{'s' * (labels != 1)} on {videos:,} video{'s' * (videos != 1)}"
+        counts = f"{counted(labels, 'label')} on {counted(videos, 'video')}"
         say(f"{location}{files}: {taken_for}; {counts}")
 
 

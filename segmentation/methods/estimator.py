@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from segmentation.archive.steps.stable_labels import by_mean_time
-from segmentation.execution.engine import InlineEngine
-from segmentation.methods.protocol import Job, stages_of
+from segmentation.execution.inline import InlineEngine
+from segmentation.methods.protocol import Workload, stages_of
 from segmentation.progress import Progress
-from segmentation.segments import BACKGROUND, UNKNOWN, Segments
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments, by_mean_time
 from segmentation.settings import MethodSettings
 from segmentation.timeline import Timeline
 
@@ -41,13 +40,13 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
         self.n_steps, self.method, self.random_state = n_steps, method, random_state
 
     @contextmanager
-    def _job(self, X: Sequence[ArrayLike], *, fitting: bool) -> Iterator[Job]:
+    def _workload(self, X: Sequence[ArrayLike], *, fitting: bool) -> Iterator[Workload]:
         if not len(X) or np.ndim(X[0]) != 2:
             raise ValueError("X is a list of recordings, each of shape (frames, dimensions)")
         arrays = [validate_data(self, x, dtype=np.float32, reset=fitting and not i) for i, x in enumerate(X)]
         settings = MethodSettings.of({"steps": self.n_steps, "method": self.method, "seed": self.random_state})
         with closing(InlineEngine(Progress(quiet=True))) as engine:
-            yield Job([_InMemory(f"{index:09}", array) for index, array in enumerate(arrays)], settings, engine)
+            yield Workload([_InMemory(f"{index:09}", array) for index, array in enumerate(arrays)], settings, engine)
 
     def _per_frame(self, found: dict[str, Segments]) -> list[np.ndarray]:
         return [
@@ -57,9 +56,9 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Sequence[ArrayLike], y: Sequence[ArrayLike | None] | None = None) -> Self:
         """`y` teaches by example: for each recording None, or a whole number for each frame, -1 where it has none."""
-        with self._job(X, fitting=True) as job:
+        with self._workload(X, fitting=True) as workload:
             truth = {}
-            for recording, labels in zip(job.recordings, [None] * len(X) if y is None else y, strict=True):
+            for recording, labels in zip(workload.recordings, [None] * len(X) if y is None else y, strict=True):
                 if labels is not None:
                     if (given := np.asarray(labels)).shape != (recording.rows,) or given.dtype.kind not in "iu":
                         raise ValueError(
@@ -67,14 +66,16 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
                         )
                     truth[recording.name] = Segments.from_rows(np.where(given < 0, UNKNOWN, given.astype(str)))
             self._taught = bool(truth)
-            found = stages_of(job.settings, taught=self._taught).fit(job, truth)
+            found = stages_of(workload.settings, taught=self._taught).fit(workload, truth)
         if truth:
             self._numbers = {str(index): int(label) for index, label in enumerate(found.steps)}
         else:
             steps = [step for step in by_mean_time(found.segments) if step != BACKGROUND]
             self._numbers = {step: number for number, step in enumerate(steps)}
         self.model_, self.shared_, self.labels_ = found.model, found.shared, self._per_frame(found.segments)
-        self.confidence_ = [np.repeat(s.confidence, np.diff(s.frames)) for _, s in sorted(found.segments.items())]
+        self.confidence_ = [
+            np.repeat(np.asarray(s.confidence), np.diff(s.frames)) for _, s in sorted(found.segments.items())
+        ]
         return self
 
     def fit_predict(self, X: Sequence[ArrayLike], y: Sequence[ArrayLike | None] | None = None) -> list[np.ndarray]:
@@ -82,5 +83,5 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
 
     def predict(self, X: Sequence[ArrayLike]) -> list[np.ndarray]:
         check_is_fitted(self)
-        with self._job(X, fitting=False) as job:
-            return self._per_frame(stages_of(job.settings, taught=self._taught).apply(job, self.model_))
+        with self._workload(X, fitting=False) as workload:
+            return self._per_frame(stages_of(workload.settings, taught=self._taught).apply(workload, self.model_))

@@ -1,25 +1,24 @@
-"""What the methods share: the job that they are given, and how its recordings are sampled and batched."""
+"""What the methods share: the workload that they are given, and how its recordings are sampled and batched."""
 
-from collections.abc import Callable, Sequence
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from segmentation.arrays import Arrays
 from segmentation.execution.engine import Engine, batched
+from segmentation.registry import method_entry
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.settings import MethodSettings
 from segmentation.storage.out.cache import digest
 from segmentation.timeline import Timeline
 
 R = TypeVar("R")
-Arrays = dict[str, np.ndarray]
 _SAMPLE = 128
 _KEPT_BYTES = 256 << 20
 
 
-class Rows(Protocol):
+class FeatureSource(Protocol):
     """One recording's features, wherever they lie."""
 
     @property
@@ -38,42 +37,58 @@ class Found(NamedTuple):
     shared: bool
 
 
-class Job(NamedTuple):
+class Workload(NamedTuple):
     """One activity's recordings. `prefix` starts each of its messages."""
 
-    recordings: Sequence[Rows]
+    recordings: Sequence[FeatureSource]
     settings: MethodSettings
     engine: Engine
     prefix: str = ""
 
-    def sample(self) -> list[Rows]:
+    def sample(self) -> list[FeatureSource]:
         """Drawn by a hash of the name, so that tonight's sample is mostly last night's."""
         drawn = sorted(self.recordings, key=lambda recording: digest(recording.name, self.settings.seed))
         return sorted(drawn[:_SAMPLE], key=lambda recording: recording.name)
 
-    def batches(self) -> list[list[Rows]]:
+    def batches(self) -> list[list[FeatureSource]]:
         return batched(self.recordings, [recording.rows for recording in self.recordings], weight=30_000, most=32)
 
-    def map(self, name: str, stage: Callable[[list[Rows]], list[R]], *, uses_network: bool = False) -> dict[str, R]:
+    def map(
+        self, name: str, stage: Callable[[list[FeatureSource]], list[R]], *, wants_gpu: bool = False
+    ) -> dict[str, R]:
         """A stage's result for each recording, in the recordings' order."""
         results = {
             recording.name: result
-            for batch, answers in self.engine.map(self.prefix + name, stage, self.batches(), uses_network=uses_network)
+            for batch, answers in self.engine.map(self.prefix + name, stage, self.batches(), wants_gpu=wants_gpu)
             for recording, result in zip(batch, answers, strict=True)
         }
         return {recording.name: results[recording.name] for recording in self.recordings}
 
 
-def stages_of(settings: MethodSettings, *, taught: bool = False) -> ModuleType:
-    """A module with `fit`, `apply`, `recognise` and `explain`. Imported late: a quiet night needs no mathematics."""
-    name = "taught" if taught else "consensus" if settings.method == "consensus" else "taec"
-    return import_module(f"{__package__}.{name}.stages")
+class Method(Protocol):
+    """A module of stages. Its model is arrays, so that it can be stored and sent to workers."""
+
+    def fit(self, workload: Workload, known: Mapping[str, Segments], /) -> Found:
+        """`known` has the last run's segments, to warm-start from; for the taught method, the labels."""
+
+    def apply(self, workload: Workload, model: Arrays, /) -> dict[str, Segments]: ...
+
+    def recognise(self, workload: Workload, model: Arrays, /) -> dict[str, Segments]:
+        """Like `apply`, but what the model does not know is background even if that takes one label more."""
+
+    def explain(self, workload: Workload, model: Arrays, /) -> tuple[np.ndarray, np.ndarray]:
+        """The one recording's similarity matrix, and each step's log-likelihood along it."""
+
+
+def stages_of(settings: MethodSettings, *, taught: bool = False) -> Method:
+    method: Method = method_entry(settings.method, taught=taught).load()
+    return method
 
 
 class Loaded(Sequence[np.ndarray]):
     """Recordings as arrays, loaded on demand and kept only while that is cheap."""
 
-    def __init__(self, recordings: Sequence[Rows]) -> None:
+    def __init__(self, recordings: Sequence[FeatureSource]) -> None:
         self._recordings = recordings
         self._kept: dict[int, np.ndarray] = {}
         self._room = _KEPT_BYTES

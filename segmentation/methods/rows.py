@@ -2,14 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from sklearn.cluster import KMeans
 
-Arrays = dict[str, np.ndarray]
-T = TypeVar("T")
 _CACHED_COLUMNS = 136
 # Fewer clusters than asked for is a valid answer here.
 warnings.filterwarnings("ignore", "Number of distinct clusters", module="sklearn")
@@ -82,23 +80,3 @@ class Scaler(NamedTuple):
         scaled -= self.mean
         scaled /= self.deviation
         return scaled
-
-
-def flatten(prefix: str, parts: NamedTuple) -> Arrays:
-    """A named tuple of arrays and numbers, nested or not, as it is stored."""
-    arrays: Arrays = {}
-    for name, part in parts._asdict().items():
-        arrays |= flatten(f"{prefix}{name}.", part) if hasattr(part, "_asdict") else {prefix + name: np.asarray(part)}
-    return arrays
-
-
-def restore(prefix: str, kind: type[T], arrays: Arrays) -> T:
-    parts = {
-        name: restore(f"{prefix}{name}.", part, arrays)
-        if hasattr(part, "_asdict")
-        else arrays[prefix + name]
-        if part is np.ndarray
-        else part(arrays[prefix + name])
-        for name, part in kind.__annotations__.items()
-    }
-    return kind(**parts)

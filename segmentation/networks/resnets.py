@@ -13,14 +13,14 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from segmentation.errors import ActionsegError
 
 State = dict[str, Tensor]
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _DEPTHS = {"resnet18": (2, 2, 2, 2), "resnet50": (3, 4, 6, 3)}
 _EPSILON = 1e-5
 
 
 def standardised(pixels: Tensor) -> Tensor:
     """RGB from 0 to 255, along the last axis, as ImageNet's networks expect it."""
-    mean, deviation = torch.tensor([_IMAGENET_MEAN, _IMAGENET_STD], device=pixels.device) * 255
+    mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=pixels.device) * 255
     return (pixels - mean).mul_(1 / deviation)
 
 
@@ -46,7 +46,9 @@ class Block(nn.Module):
         self.conv1 = nn.Conv2d(inputs, width, 1) if bottleneck else nn.Conv2d(inputs, width, 3, stride, 1)
         self.conv2 = nn.Conv2d(width, width, 3, stride if bottleneck else 1, 1)
         self.conv3 = nn.Conv2d(width, self.outputs, 1) if bottleneck else None
-        self.downsample = nn.Sequential(*[nn.Conv2d(inputs, self.outputs, 1, stride)] * (inputs != self.outputs))
+        self.downsample = nn.Sequential(
+            *([] if inputs == self.outputs else [nn.Conv2d(inputs, self.outputs, 1, stride)])
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         branch: Tensor = self.conv2(self.conv1(self.branch_input(x)).relu_())

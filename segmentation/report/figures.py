@@ -50,7 +50,8 @@ def draw(
     grid = np.array([shares[:, [step == label for step in steps]].max(1, initial=-np.inf) for label in labels])
     with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": video}):
         figure = Figure((8, 12.5), layout="constrained")
-        panels = figure.subplots(3 + bool(truth), sharex=True, height_ratios=[7, 3, 0.9, 0.9][: 3 + bool(truth)])
+        heights = [7, 3, 0.9, 0.9] if truth else [7, 3, 0.9]
+        panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
         panels[0].imshow(affinity, extent=(0, frames, frames, 0), aspect="auto", cmap="cividis")
         panels[0].set(title=f"{video}: similarity of frames", ylabel="frame")
         floor = np.percentile(shares, 25)

@@ -83,7 +83,7 @@ def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> 
     labels = [BACKGROUND, *found, *sorted(true - {*found, BACKGROUND, UNKNOWN})]
     numbers = {label: number for number, label in enumerate(labels)} | {UNKNOWN: -1}
     pictures = defaultdict(list)
-    for video, _, frame, jpeg in result.pictures:
+    for video, _, frame, jpeg in result.thumbnails:
         if segments := activity.segments.get(video):
             index = int(segments.index_at(frame))
             pictures[str(segments.labels[index])].append(

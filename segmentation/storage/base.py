@@ -7,6 +7,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 from segmentation.errors import Missing
 
+# Room for the footer of a Parquet file.
+TAIL = 1 << 16
+
 
 class Entry(NamedTuple):
     """A listed file. `version` changes whenever its content does."""
@@ -39,8 +42,12 @@ class Store(ABC):
         """A seekable reader of that very version. Raises `Changed` or `Missing` if it is gone."""
 
     @abstractmethod
-    def read_tagged(self, key: str) -> tuple[bytes, str]:
-        """The content, and the tag that `swap` needs to replace it. Raises `Missing`."""
+    def read(self, key: str) -> bytes:
+        """Raises `Missing`."""
+
+    @abstractmethod
+    def read_tail(self, key: str) -> tuple[bytes, str]:
+        """The last `TAIL` bytes, and the tag that `swap` needs to replace the file. Raises `Missing`."""
 
     @abstractmethod
     def write(self, key: str, data: bytes) -> None:
@@ -57,9 +64,6 @@ class Store(ABC):
     @abstractmethod
     def arrow(self, key: str) -> tuple[Any, str]:
         """A pyarrow file system and the path in it, for a library that writes there by itself."""
-
-    def read(self, key: str) -> bytes:
-        return self.read_tagged(key)[0]
 
     def read_range(self, entry: Entry, start: int, size: int) -> bytes:
         """Up to `size` bytes of that very version."""

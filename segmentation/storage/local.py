@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from segmentation.errors import Changed, Missing, StorageError
-from segmentation.storage.base import Entry, Store
+from segmentation.storage.base import TAIL, Entry, Store
 
 PARTIAL_PREFIX = ".actionseg-partial-"
 
@@ -72,8 +72,11 @@ class LocalStore(Store):
         with self._errors(key):
             return (self.path / key).read_bytes()
 
-    def read_tagged(self, key: str) -> tuple[bytes, str]:
-        data = self.read(key)
+    def read_tail(self, key: str) -> tuple[bytes, str]:
+        """The tail serves as a tag, since a file that is swapped says there which version it is."""
+        with self._errors(key), (self.path / key).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - TAIL, 0))
+            data = file.read()
         return data, hashlib.sha256(data).hexdigest()
 
     def write(self, key: str, data: bytes) -> None:
@@ -96,7 +99,7 @@ class LocalStore(Store):
             # The kernel drops the lock with its process, so a kill leaves nothing to clear.
             with (self.path / ".actionseg-lock").open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                if (self.read_tagged(key)[1] if self.find(key) else None) != tag:
+                if (self.read_tail(key)[1] if self.find(key) else None) != tag:
                     raise Changed(f"{self.uri(key)} was written by another run")
                 self.write(key, data)
 

@@ -15,7 +15,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 from urllib3.exceptions import SSLError
 
 from segmentation.errors import Archived, Changed, Missing, StorageError
-from segmentation.storage.base import Entry, Store
+from segmentation.storage.base import TAIL, Entry, Store
 
 BLOCK_BYTES = 8 << 20
 ATTEMPTS = 8
@@ -109,8 +109,12 @@ class S3Store(Store):
         except (boto_errors.BotoCoreError, SSLError) as error:
             raise _Passing(f"{self.uri(key)}: {error}") from None
 
-    def read_tagged(self, key: str) -> tuple[bytes, str]:
-        return self._get(key)
+    def read(self, key: str) -> bytes:
+        return self._get(key)[0]
+
+    def read_tail(self, key: str) -> tuple[bytes, str]:
+        """No range can be asked of an empty file."""
+        return self._get(key, Range=f"bytes=-{TAIL}") if self.stat(key).size > TAIL else self._get(key)
 
     def read_range(self, entry: Entry, start: int, size: int) -> bytes:
         last = min(start + size, entry.size) - 1

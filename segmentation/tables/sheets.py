@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 
 from segmentation.errors import ActionsegError
 from segmentation.tables.table import Table, is_empty, mask
-from segmentation.tables.text import Text, decode
+from segmentation.tables.text import Text, to_text
 from segmentation.tables.typed import parquet_cells, workbook_cells
 
 _HEAD_ROWS = 60
@@ -173,7 +173,7 @@ def is_text(data: bytes) -> bool:
 
 def sheets_of(data: bytes, where: str) -> list[Sheet]:
     if is_text(data):
-        return text_sheets(decode(data, where), where)
+        return text_sheets(to_text(data, where), where)
     if data.startswith(b"PAR1"):
         return [Grid(parquet_cells(data, where), where, "Parquet")]
     sheets = workbook_cells(data, where)

@@ -12,7 +12,7 @@ class Text(NamedTuple):
     encoding: str | None
 
 
-def decode(data: bytes, where: str) -> Text:
+def to_text(data: bytes, where: str) -> Text:
     import chardet  # a tenth of a second, which a run with no text to read is spared
 
     found = chardet.detect(

@@ -34,6 +34,10 @@ class Design:
     fps: float = 15.0
 
     @property
+    def crop_size(self) -> int:
+        return self.hand_size if self.hands else 0
+
+    @property
     def offsets(self) -> np.ndarray:
         """A clip's rows, from the one that it is labelled by."""
         return (np.arange(self.frames) - self.frames // 2) * self.stride

@@ -8,15 +8,13 @@ import hashlib
 import re
 from typing import NamedTuple
 
-import numpy as np
-
+from segmentation.arrays import Arrays
 from segmentation.errors import ActionsegError, Missing
 from segmentation.storage import Location, Store, open_store
 from segmentation.storage.out import formats, layout
 from segmentation.storage.out.records import Stored
 from segmentation.tsm.design import Design, Round
 
-Arrays = dict[str, np.ndarray]
 RAY_FOLDER = "work/ray"
 _WORK_FILE = re.compile(rf"work/[0-9a-f]{{32}}(-\d+)?\.(safetensors|json)|{RAY_FOLDER}/[0-9a-f]{{32}}/.*")
 

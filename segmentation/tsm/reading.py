@@ -18,7 +18,7 @@ from segmentation.storage.source.recordings import Recording, Source
 from segmentation.tsm.design import Design, View
 from segmentation.tsm.hands.weights import SHA256, read_detector
 from segmentation.video.decode import Ending
-from segmentation.video.resampling import Row, resample_video
+from segmentation.video.resampling import Resampled, resample_video
 
 # Raise this when the same video and settings would give other views, boxes or answers.
 VERSION = 1
@@ -33,7 +33,7 @@ def detect_palms(weights: Callable[[], bytes], tiles: np.ndarray) -> np.ndarray:
     return devices.kept(SHA256, lambda where: PalmDetector(weights(), where))(tiles)
 
 
-class Viewer(NamedTuple):
+class ViewMaker(NamedTuple):
     """What a worker needs in order to view videos. It has a `detector` or `boxes` if the design has hands."""
 
     design: Design
@@ -42,21 +42,21 @@ class Viewer(NamedTuple):
     boxes: Callable[[], dict[str, Boxes]] | None = None
 
 
-class Viewing:
+class VideoViews:
     """One pass over a video. Afterwards it has the `ending`, each row's `hands`, and how often they were `found`."""
 
     ending: Ending
 
-    def __init__(self, viewer: Viewer, recording: Recording, known: np.ndarray | None = None) -> None:
+    def __init__(self, maker: ViewMaker, recording: Recording, known: np.ndarray | None = None) -> None:
         from segmentation.tsm.hands.tracking import Tracker
 
-        self._viewer, self._recording, self._known = viewer, recording, known
-        self._boxes = viewer.boxes().get(recording.name) if viewer.boxes else None
-        design, detect = viewer.design, partial(on_device, detect_palms, viewer.detector)
-        self._tracker = Tracker(detect, design.detect_every, design.fps) if viewer.detector and known is None else None
+        self._maker, self._recording, self._known = maker, recording, known
+        self._boxes = maker.boxes().get(recording.name) if maker.boxes else None
+        design, detect = maker.design, partial(on_device, detect_palms, maker.detector)
+        self._tracker = Tracker(detect, design.detect_every, design.fps) if maker.detector and known is None else None
         self.hands, self.found = array("f"), array("b")
 
-    def _hands(self, row: Row) -> np.ndarray:
+    def _hands(self, row: Resampled) -> np.ndarray:
         if self._tracker:
             return self._tracker(row.picture)
         if self._known is not None:
@@ -66,11 +66,11 @@ class Viewing:
     def __iter__(self) -> Iterator[View]:
         from segmentation.tsm.views import view_of
 
-        design, store, entry = self._viewer.design, self._recording.store, self._recording.entry
+        design, store, entry = self._maker.design, self._recording.store, self._recording.entry
         assert entry
         longest = LONGEST_SIDE if design.hands else 4 * design.height
         resample = partial(resample_video, fps=design.fps, longest_side=longest)
-        for row in decoded(store, entry, resample, patience_s=self._viewer.patience_s):
+        for row in decoded(store, entry, resample, patience_s=self._maker.patience_s):
             if isinstance(row, Ending):
                 self.ending = row
             else:
@@ -79,7 +79,7 @@ class Viewing:
                 yield view_of(row.picture, hands, design)
 
 
-class Viewed:
+class TsmRecipe:
     """The part that all recipes for a TSM share."""
 
     def __init__(self, design: Design, settings: RunSettings, source: Source) -> None:
@@ -97,9 +97,9 @@ class Viewed:
         boxes = self._boxes.get(name)
         return (digest(boxes.unit, [hand.tolist() for hand in boxes.hands]),) if boxes else ()
 
-    def viewer(self, engine: Engine) -> Viewer:
+    def view_maker(self, engine: Engine) -> ViewMaker:
         if self.tracked:
-            return Viewer(
+            return ViewMaker(
                 self.design, self._settings.hang_timeout, engine.share(read_detector(self._settings.detector))
             )
-        return Viewer(self.design, self._settings.hang_timeout, boxes=engine.share(self._boxes))
+        return ViewMaker(self.design, self._settings.hang_timeout, boxes=engine.share(self._boxes))

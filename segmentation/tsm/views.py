@@ -14,7 +14,7 @@ def view_of(picture: np.ndarray, hands: np.ndarray | None, design: Design) -> Vi
     """A crop is `hand_size` pixels of the full picture, or the whole hand scaled down where that is larger."""
     height, width, _ = picture.shape
     across = design.width or int(np.clip(round(design.height * width / height), 32, _WIDEST * design.height))
-    size, scale = design.hand_size * design.hands, np.array([width, height] * 2)
+    size, scale = design.crop_size, np.array([width, height] * 2)
     crops, boxes = np.zeros((2, size, size, 3), np.uint8), np.full((2, 4), np.nan, np.float32)
     for slot, box in enumerate(() if hands is None else hands * scale):
         if not np.isnan(box[0]):

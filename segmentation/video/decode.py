@@ -162,7 +162,8 @@ class Video:
         for packet in self._packets():
             codec.skip_frame = "DEFAULT"
             if packet is not None:
-                self.damaged += packet.is_corrupt
+                if packet.is_corrupt:
+                    self.damaged += 1
                 pts = packet.pts
                 if pts is None or pts in recent or (streak and pts <= newest) or self.damaged:
                     regular = False
@@ -192,7 +193,8 @@ class Video:
                     newest = stamp
                 streak += 1
                 regular = regular and not frame.interlaced_frame
-                self.damaged += frame.is_corrupt
+                if frame.is_corrupt:
+                    self.damaged += 1
                 seconds = clock.tick(None if stamp is None else stamp * unit)
                 _check_limits(seconds, frame.width, frame.height)
                 yield Shown(seconds, frame)

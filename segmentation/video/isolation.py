@@ -121,7 +121,10 @@ def isolated(produce: Callable[[], Iterator[Any]], *, patience_s: float) -> Iter
             if waited > patience_s and not reading:  # it goes on reading, and decodes nothing
                 raise BlockingIOError
             kind, value = _receive(pipe, _LONGEST_READ_S if reading else patience_s - waited)
-            waited = 0.0 if kind in ("beat", "item") else waited + (time.monotonic() - began) * (not reading)
+            if kind in ("beat", "item"):
+                waited = 0.0
+            elif not reading:
+                waited += time.monotonic() - began
             if kind == "item":
                 item = shelf.take(value)
                 pipe.send(None)

@@ -15,7 +15,7 @@ from segmentation.video.pictures import within
 from segmentation.video.sampling import refuse_time_lapse, tick_at
 
 
-class Row(NamedTuple):
+class Resampled(NamedTuple):
     """A picture, which frame it is and when, and the video's own width and height."""
 
     picture: np.ndarray
@@ -24,7 +24,7 @@ class Row(NamedTuple):
     size: tuple[int, int]
 
 
-def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Row | Ending]:
+def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Resampled | Ending]:
     """A row for each 1 / fps: its first frame, or the last one again if it has none. Then one `Ending`.
 
     Rows that repeat a frame cover no frames in the timeline.
@@ -46,7 +46,7 @@ def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Ro
                 firsts.append(len(times) - 1)
                 yield row
             size = video.screen.size
-            row = Row(
+            row = Resampled(
                 np.ascontiguousarray(video.screen.show(frame, *within(size, longest_side))),
                 len(times) - 1,
                 seconds,

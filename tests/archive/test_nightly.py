@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import segmentation
-from segmentation import ActionsegError, versions
+from segmentation import ActionsegError, registry, versions
 from segmentation.storage import open_store, read_file
 from tests.helpers import ROOT, accuracy, cli, frame_labels, table, write_archive
 
@@ -58,10 +58,15 @@ print({{"ray", "torch", "numba"}} & set(sys.modules))"""
     assert segmentation.discover(rendered / "videos", tmp_path, steps=5, feature_fps=1).read == 4
 
 
-def test_new_code_segments_again(tmp_path, monkeypatch):
+def test_only_a_stages_own_version_has_it_run_again(tmp_path, monkeypatch):
     write_archive(tmp_path / "in")
     night(tmp_path)
-    monkeypatch.setattr(versions, "code_version", lambda: "later")
+    monkeypatch.setattr(versions, "RELEASE", "later")
+    monkeypatch.setitem(registry.METHODS, "taec", registry.METHODS["taec"]._replace(version=99))
+    monkeypatch.setattr(versions, "REPORT", 99)
+    drawn = (tmp_path / "out/report.html").stat().st_mtime_ns
+    assert night(tmp_path).status == "unchanged" and (tmp_path / "out/report.html").stat().st_mtime_ns > drawn
+    monkeypatch.setitem(registry.METHODS, "consensus", registry.METHODS["consensus"]._replace(version=99))
     assert (night(tmp_path).status, night(tmp_path).status) == ("published", "unchanged")
     assert "fit" in segmentation.runs(tmp_path / "out")[0]["seconds"]
 

@@ -17,7 +17,7 @@ from segmentation.tsm.views import view_of
 from tests.helpers import ROOT, accuracy, damage, frame_labels, order_in, table, write_archive
 from tests.servers import BUCKET
 
-STORED = ROOT / "tests/stored/format-1"
+STORED, STORED_2 = ROOT / "tests/stored/format-1", ROOT / "tests/stored/format-2"
 
 
 def uploaded(name, stored=STORED):
@@ -50,9 +50,10 @@ NAMED = ["fetch", "fit", "finish"]
 
 
 @pytest.mark.parametrize("damaged", [None, "segments.parquet", "runs/*/run.json", "runs/*/videos.parquet"])
-def test_format_1_keeps_its_names_and_options_wherever_it_is_moved(tmp_path, damaged):
+@pytest.mark.parametrize("stored", [STORED, STORED_2], ids=["1", "2"])
+def test_names_and_options_last_wherever_they_are_moved(tmp_path, stored, damaged):
     """Every file has a new date here, and the first night finds other steps."""
-    source, out = shutil.copytree(STORED / "in", tmp_path / "in"), shutil.copytree(STORED / "named", tmp_path / "out")
+    source, out = shutil.copytree(STORED / "in", tmp_path / "in"), shutil.copytree(stored / "named", tmp_path / "out")
     assert order_in(out) == NAMED and segmentation.name(out, {})["step-04"] == "finish"
     if damaged:
         damage(max(out.glob(damaged)), "truncated")
@@ -63,12 +64,22 @@ def test_format_1_keeps_its_names_and_options_wherever_it_is_moved(tmp_path, dam
     assert (options["feature_fps"], options["keep_runs"], options["pictures"]) == (10, 100, False)
 
 
-def test_format_1_keeps_its_labels_without_their_file(s3, tmp_path):
-    source, out = shutil.copytree(STORED / "in", tmp_path / "in"), shutil.copytree(STORED / "taught", tmp_path / "out")
+@pytest.mark.parametrize("stored", [STORED, STORED_2], ids=["1", "2"])
+def test_labels_last_without_their_file(s3, tmp_path, stored):
+    open_store(f"s3://{BUCKET}/stored").delete(["labels.csv"])
+    source, out = shutil.copytree(STORED / "in", tmp_path / "in"), shutil.copytree(stored / "taught", tmp_path / "out")
     segmentation.name(out, {"b": "second"})
     write_archive(source, count=1, first=4)
     assert not segmentation.discover(source, out, moved=True).warnings
     assert order_in(out, "r04.npy") == ["first", "second", "c", "d"]
+
+
+@pytest.mark.parametrize(("name", "order"), [("named", NAMED), ("taught", ["first", "b", "c", "d"])])
+def test_the_models_of_format_2_label_new_recordings(tmp_path, name, order):
+    source, out = shutil.copytree(STORED / "in", tmp_path / "in"), shutil.copytree(STORED_2 / name, tmp_path / "out")
+    write_archive(source, count=1, first=4)
+    assert not segmentation.discover(source, out, moved=True, frozen=True).warnings
+    assert order_in(out, "r04.npy") == order
 
 
 def write_model(folder):

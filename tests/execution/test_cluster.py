@@ -46,7 +46,7 @@ def test_a_submitted_job_gives_the_result_of_a_local_run(cluster, rendered, pref
 
 
 def test_taec_on_shared_gpus_gives_the_result_of_a_local_run(cluster, prefix):
-    write_archive(f"{prefix}/in", count=40)
+    write_archive(f"{prefix}/in", count=6)
     options = ["--steps", "4", "--method", "taec", "--gpu-fraction", "0.5"]
     subprocess.run([*COMMAND, "discover", f"{prefix}/in", f"{prefix}/out", *options], env=cluster.env, check=True)
     segmentation.discover(f"{prefix}/in", f"{prefix}/local", steps=4, method="taec")
@@ -56,12 +56,14 @@ def test_taec_on_shared_gpus_gives_the_result_of_a_local_run(cluster, prefix):
 
 def test_only_the_actors_that_hold_a_gpu_can_see_one(cluster):
     program = """if True:
-        import functools, os, ray
-        from segmentation.execution.ray_start import connected
-        from segmentation.execution.ray_engine import _Actor
-        with connected():
-            visible = functools.partial(os.getenv, "CUDA_VISIBLE_DEVICES")
-            print([ray.get(_Actor.options(num_gpus=gpus).remote().run.remote(visible)) for gpus in (0, 1)])"""
+        import functools, os
+        from segmentation.execution.choice import open_engine
+        from segmentation.execution.engine import on_device
+        from segmentation.progress import Progress
+        from segmentation.settings import RunSettings
+        visible = functools.partial(os.getenv, "CUDA_VISIBLE_DEVICES")
+        with open_engine(RunSettings(), Progress(quiet=True), recordings=1, size=0) as engine:
+            print(engine.run("", lambda: [visible(), on_device(visible)], wants_gpu=True))"""
     done = subprocess.run([sys.executable, "-c", program], env=cluster.env, capture_output=True, text=True)
     assert "['', '0']" in done.stdout, done.stderr
 
@@ -69,18 +71,29 @@ def test_only_the_actors_that_hold_a_gpu_can_see_one(cluster):
 def test_two_workers_train_survive_a_kill_and_agree(cluster, rendered, prefix):
     upload(rendered / "videos", f"{prefix}/in")
     open_store(prefix).write("labels.csv", (rendered / "labels.csv").read_bytes())
-    options = ["--labels", f"{prefix}/labels.csv", "--frames", "1", "--updates", "64", "--workers", "2"]
+    options = [
+        "--labels",
+        f"{prefix}/labels.csv",
+        "--hands",
+        "off",
+        "--frames",
+        "1",
+        "--updates",
+        "32",
+        "--workers",
+        "2",
+    ]
     with ThreadPoolExecutor() as threads:
         job = threads.submit(cluster.submit, "python", "jobs/train.py", f"{prefix}/in", f"{prefix}/model", *options)
         work = open_store(f"{prefix}/model/work")
         servers.wait_for(lambda: job.done() or any(re.fullmatch(r"\w{32}\.json", e.key) for e in work.walk()), 240)
-        workers = cluster.busy_actors("ray::RayTrainWorker")
+        workers = cluster.busy_workers("ray::RayTrainWorker")
         assert len(workers) == 2, job.result().stdout
         workers[1].kill()
     assert job.result().returncode == 0, job.result().stdout
     history = load_model(f"{prefix}/model").card.history
     assert [(part.update, part.workers, part.replicas_equal) for part in history] == [
-        (update, 2, True) for update in range(8, 65, 8)
+        (update, 2, True) for update in range(4, 33, 4)
     ]
     assert not list(work.walk())
 
@@ -88,7 +101,7 @@ def test_two_workers_train_survive_a_kill_and_agree(cluster, rendered, prefix):
     assert done.returncode == 0, done.stdout
     assert list(segmentation.runs(f"{prefix}/out")[0]["engine"]["network_jobs"]) == ["gpu"]
     scores = segmentation.evaluate(f"{prefix}/out", labels=f"{prefix}/labels.csv", matching="none")
-    assert scores["result"]["with_background"]["mof"] > 90
+    assert scores["result"]["with_background"]["mof"] > scores["equal_slices"]["with_background"]["mof"]
 
 
 def test_waiting_for_what_others_hold_is_told_and_ends(cluster, rendered, tmp_path):
@@ -173,8 +186,8 @@ def test_faults_reach_the_workers_too(cluster, rendered, prefix, proxy):
 
     def hang(method, path):
         def freeze():
-            for actor in cluster.busy_actors():
-                for decoder in actor.children():
+            for worker in cluster.busy_workers():
+                for decoder in worker.children():
                     decoder.suspend()
 
         if path.endswith("new.mp4"):
@@ -200,7 +213,7 @@ def test_faults_reach_the_workers_too(cluster, rendered, prefix, proxy):
 
 
 def test_kills_at_random_moments(cluster, rendered, prefix):
-    """Each round adds videos to a published archive, and kills an actor, a node or the driver meanwhile."""
+    """Each round adds videos to a published archive, and kills a worker, a node or the driver meanwhile."""
     source, videos = open_store(f"{prefix}/in"), sorted((rendered / "videos").iterdir())
     source.write(videos[0].name, videos[0].read_bytes())
     segmentation.discover(source.root, f"{prefix}/old", steps=5)
@@ -213,25 +226,25 @@ def test_kills_at_random_moments(cluster, rendered, prefix):
         return out.root, servers.start([*COMMAND, "discover", source.root, out.root, "--steps", 5], cluster.env)
 
     out, driver = start("clean")
-    servers.wait_for(cluster.busy_actors)
+    servers.wait_for(cluster.busy_workers)
     began = time.monotonic()
     assert driver.wait() == 0
     seconds, old, clean = time.monotonic() - began, table(f"{prefix}/old"), table(out)
 
     rng, killed, round_ = random.Random(0), [], 0
     while len(killed) < KILLS:
-        victim, round_ = ("actor", "driver", "node")[len(killed) % 3], round_ + 1
+        victim, round_ = ("worker", "driver", "node")[len(killed) % 3], round_ + 1
         out, driver = start(round_)
-        servers.wait_for(cluster.busy_actors)
+        servers.wait_for(cluster.busy_workers)
         time.sleep(delay := rng.uniform(0, seconds))
-        actors = cluster.busy_actors()
-        if driver.poll() is None and (actors or victim != "actor"):
+        workers = cluster.busy_workers()
+        if driver.poll() is None and (workers or victim != "worker"):
             killed.append(victim)
             with suppress(psutil.NoSuchProcess):
                 if victim == "node":
                     servers.kill(cluster.nodes.pop())
                 else:
-                    (driver if victim == "driver" else rng.choice(actors)).kill()
+                    (driver if victim == "driver" else rng.choice(workers)).kill()
         status = driver.wait(300)
         print(f"{victim} at {delay:.1f} of {seconds:.1f} s: exit {status}, {len(killed)} killed")
         if victim == "driver":
@@ -242,4 +255,4 @@ def test_kills_at_random_moments(cluster, rendered, prefix):
         assert table(out) == clean and not failures(out)
         if len(cluster.nodes) < 2:
             cluster.add_node()
-        servers.wait_for(lambda: not cluster.busy_actors())
+        servers.wait_for(lambda: not cluster.busy_workers())

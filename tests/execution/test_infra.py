@@ -12,7 +12,7 @@ from botocore.validate import validate_parameters
 from cfnlint.decode import cfn_yaml
 from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
 
-from segmentation.execution.ray_engine import WORKERS_PER_GPU
+from segmentation.execution.gpu_pool import CPUS_PER_GPU
 from segmentation.settings import DiscoverSettings
 from tests.servers import BIN, ROOT
 
@@ -95,4 +95,4 @@ def test_the_example_schedule_has_valid_options():
 def test_the_cluster_has_as_many_cores_for_each_gpu_as_a_job_asks_for():
     nodes = yaml.safe_load((ROOT / "cluster.yaml").read_text())["available_node_types"].values()
     cores, gpus = (sum(n.get("max_workers", 0) * n["resources"].get(kind, 0) for n in nodes) for kind in ("CPU", "GPU"))
-    assert cores / gpus == WORKERS_PER_GPU
+    assert cores / gpus == CPUS_PER_GPU

@@ -18,8 +18,8 @@ import segmentation
 from segmentation import ActionsegError
 from segmentation.errors import BadRecording
 from segmentation.features.appearance import Appearance
+from segmentation.features.backbones import read_weights
 from segmentation.features.files.reading import read_feature_file
-from segmentation.features.weights import read_weights
 from segmentation.networks.resnets import resnet_stages
 from segmentation.storage.local import LocalStore
 from segmentation.storage.source.listing import list_source
@@ -223,3 +223,17 @@ def test_breakfast_as_cte_publishes_it(tmp_path):
     segmentation.discover(root / "features", tmp_path, steps=5, method="cte", group_by="folder")
     assert {row["activity"] for row in table(tmp_path)} == {"coffee"}
     assert segmentation.evaluate(tmp_path, labels=root / "groundTruth")["videos"] == 3
+
+
+@pytest.mark.parametrize(("name", "channels"), [("convnext_atto", 320), ("vit_tiny_patch16_224", 192)])
+def test_any_model_of_timm_is_a_backbone(rendered, tmp_path, name, channels):
+    import safetensors.torch
+    import timm
+
+    safetensors.torch.save_file(timm.create_model(name).state_dict(), weights := tmp_path / "weights")
+    video = rendered / "videos/unit-01.mp4"
+    segmentation.extract(video, tmp_path / "out", backbone=name, weights=weights, feature_fps=0.2, picture_width=64)
+    rows = np.load(tmp_path / "out/unit-01.mp4.npy")
+    assert rows.shape[1] >= 4 * channels and rows[:, : 4 * channels].std(0).mean() > 0
+    with pytest.raises(segmentation.UsageError, match="neither one of actionseg's nor"):
+        segmentation.extract(video, tmp_path / "other", backbone="resnet19")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from segmentation import StepDiscovery
+from segmentation.arrays import NO_LABEL
 from segmentation.methods.consensus import model as consensus
 from segmentation.methods.consensus.pieces import Cutter
 from segmentation.methods.semi_markov import kernels
@@ -15,7 +16,7 @@ from tests.helpers import DATA, needs_data, recording, scores
 
 
 def discover(videos, steps=None):
-    model = consensus.fit(videos, list(map(len, videos)), steps, 0, {})
+    model = consensus.fit_model(videos, list(map(len, videos)), steps, 0, {})
     return model, *zip(*map(model.label, videos), strict=True)
 
 
@@ -88,20 +89,20 @@ def test_one_recording_of_many_cycles_with_idle_gaps(steps):
     rows[truth == 30] = rows[truth == 30].mean(0) + rng.normal(0, 0.03, rows[truth == 30].shape)
     _, (found,), _ = discover([rows], steps)
     assert scores([truth], [found])["f1@50"] > 95
-    assert ((found == consensus.NO_STEP) == (truth == 30)).mean() > 0.98
+    assert ((found == NO_LABEL) == (truth == 30)).mean() > 0.98
 
 
 @pytest.mark.parametrize("steps", [6, None])
 def test_unrelated_stretches_are_background(steps):
     videos, truth = archive([np.insert(np.arange(5), i % 4 + 1, 20 + i) if i % 2 else range(5) for i in range(12)])
     found, unrelated = np.concatenate(discover(videos, steps)[1]), np.concatenate(truth) >= 20
-    assert (found[unrelated] == consensus.NO_STEP).mean() > 0.8
-    assert (found[~unrelated] == consensus.NO_STEP).mean() < 0.02
+    assert (found[unrelated] == NO_LABEL).mean() > 0.8
+    assert (found[~unrelated] == NO_LABEL).mean() < 0.02
 
 
 def test_what_opens_and_closes_every_recording_is_background():
     videos, truth = archive([[9, 0, 1, 2, 3, 9]] * 8)
-    assert ((np.concatenate(discover(videos, 5)[1]) == consensus.NO_STEP) == (np.concatenate(truth) == 9)).mean() > 0.98
+    assert ((np.concatenate(discover(videos, 5)[1]) == NO_LABEL) == (np.concatenate(truth) == 9)).mean() > 0.98
 
 
 @pytest.mark.parametrize("kind", ["noise", "frozen", "unrelated", "one of noise"])

@@ -68,7 +68,7 @@ def test_only_one_of_many_swaps_wins(place):
     for turn in range(2):
         with ThreadPoolExecutor(6) as threads:
             won = list(filter(None, threads.map(swap, [tag] * 6, [bytes([turn, n]) for n in range(6)])))
-        data, tag = store.read_tagged("head")
+        data, tag = store.read_tail("head")
         assert won == [data]
 
 

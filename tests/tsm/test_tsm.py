@@ -8,7 +8,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from segmentation.features.weights import read_weights
+from segmentation.arrays import NO_LABEL
+from segmentation.features.backbones import read_weights
 from segmentation.segments import run_edges
 from segmentation.tsm.design import PRESETS, View
 from segmentation.tsm.network.fusion import HandFusion, align
@@ -17,7 +18,7 @@ from segmentation.tsm.network.inputs import as_inputs, draw
 from segmentation.tsm.network.shift import TemporalShift
 from segmentation.tsm.prediction.cleaning import cleaned, shortest_runs
 from segmentation.tsm.prediction.windows import Windows
-from segmentation.tsm.training.clips import UNLABELLED, ClipSampler, hold_out
+from segmentation.tsm.training.clips import ClipSampler, hold_out
 from segmentation.tsm.training.loop import Batch, Learner
 from segmentation.tsm.views import stacked, view_of
 
@@ -110,7 +111,7 @@ def test_only_the_shift_sees_the_direction_of_time(shift, hands):
 
 
 def test_clips_are_balanced_and_surround_their_segments():
-    labels = [np.repeat([0, 1, UNLABELLED, 0, 2], [900, 100, 50, 900, 1]), np.full(300, UNLABELLED)]
+    labels = [np.repeat([0, 1, NO_LABEL, 0, 2], [900, 100, 50, 900, 1]), np.full(300, NO_LABEL)]
     clips = ClipSampler(labels, SMALL).draw(np.random.default_rng(0), 4000)
     counts = np.bincount([clip.label for clip in clips])
     assert counts[0] == pytest.approx(counts[1], abs=2) and 0 < counts[2] < 40
@@ -151,9 +152,12 @@ def test_coarse_windows_give_the_labels_of_a_window_on_every_frame(rows, batch):
     truth = np.repeat(np.cumsum(rng.integers(1, 5, 40)) % 5, rng.integers(21, 300, 40))[:rows]
     views = [View(np.full((1, 1, 3), label, np.uint8), np.zeros((2, 0, 0, 3)), np.zeros((2, 4))) for label in truth]
 
+    asked = []
+
     def network(clips):
-        return np.eye(5)[clips.scene[:, 0, 0, 0].reshape(-1, 5)[:, 2]]
+        asked.extend(middles := clips.scene[:, 0, 0, 0].reshape(-1, 5)[:, 2])
+        return np.eye(5)[middles]
 
     coarse = Windows(network, SMALL, 20, batch=batch)
     assert np.concatenate(list(coarse.over(views))).argmax(1).tolist() == truth.tolist()
-    assert coarse.count <= rows / 10 + 2
+    assert len(asked) <= rows / 10 + 2

@@ -178,7 +178,7 @@ class Archive:
             batches = batched(together, list(map(_size, together)), weight=1 << 20, most=8)
             batches += [[todo] for todo in self.todo if todo.alone]
             self.todo = []
-            for batch, done in engine.map("features", stage, batches, uses_network=self.source.is_video, lost=_killed):
+            for batch, done in engine.map("features", stage, batches, wants_gpu=self.source.is_video, lost=_killed):
                 for todo, (item, was_read) in zip(batch, done, strict=True):
                     self._items[item.video] = item
                     if was_read:

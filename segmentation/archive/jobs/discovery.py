@@ -6,21 +6,20 @@ from typing import Any
 
 from segmentation.archive.idle import warn_of_idle
 from segmentation.archive.intake.gather import Archive
-from segmentation.archive.job import run_job
 from segmentation.archive.steps.activity import OTHER_FEATURES, Activity, ActivityRun, method_of
 from segmentation.archive.steps.lessons import Classroom, LabelFile, Lesson
 from segmentation.archive.steps.stable_labels import add_sighting
-from segmentation.archive.summary import Summary
-from segmentation.archive.work import Work
+from segmentation.archive.work import Work, feature_recipe
 from segmentation.errors import ActionsegError, Missing, UsageError
 from segmentation.execution.engine import Engine
-from segmentation.features.recipes import Recipe, feature_recipe
+from segmentation.features.recipes import Recipe
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import assign_videos
 from segmentation.progress import warn
+from segmentation.registry import method_entry
 from segmentation.segments import step_number
 from segmentation.settings import DiscoverSettings
-from segmentation.storage import Location, open_store
+from segmentation.storage import open_store
 from segmentation.storage.out.cache import digest
 from segmentation.storage.out.people import Labels, Names, Options, StepNames
 from segmentation.storage.out.results import Item, Result
@@ -96,7 +95,8 @@ class Discovery(Work[DiscoverSettings]):
         self._tell_of_labels()
         if self.settings.frozen:
             return None
-        return digest(method_of(self.settings), [lesson.identity for lesson in self._lessons])
+        used = [method_entry(self.settings.method, taught=taught).version for taught in {False, bool(self._lessons)}]
+        return digest(method_of(self.settings), used, [lesson.identity for lesson in self._lessons])
 
     def _tell_of_labels(self) -> None:
         in_use, source = self._labels.in_use(), self.settings.labels
@@ -166,11 +166,3 @@ class Discovery(Work[DiscoverSettings]):
 
         self.kept.change(Names, note_sightings)
         self.kept.save(self._labels, replacing=self._stored)
-
-
-def discover(source: Location, out: Location, *, config: Location | None = None, **options: Any) -> Summary:
-    """Find the steps that the recordings in SOURCE share, and publish their segments to OUT.
-
-    Run again on the same OUT, it redoes only what changed, and takes the options that it is not given from there.
-    """
-    return run_job(Discovery, source, out, config, options)

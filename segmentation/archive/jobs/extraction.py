@@ -2,21 +2,17 @@
 
 import io
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from segmentation.archive.idle import warn_of_idle
 from segmentation.archive.intake.gather import Archive, Features
-from segmentation.archive.job import run_job
-from segmentation.archive.summary import Summary
-from segmentation.archive.work import Work
+from segmentation.archive.work import Work, feature_recipe
 from segmentation.errors import ActionsegError
 from segmentation.execution.engine import Engine, batched
-from segmentation.features.recipes import Reader, Recipe, feature_recipe
+from segmentation.features.recipes import Reader, Recipe
 from segmentation.limits import MAX_EXTRACT_REPEATS
 from segmentation.settings import ExtractSettings
-from segmentation.storage import Location
 from segmentation.storage.out import layout
 from segmentation.storage.out.cache import Cached, digest
 from segmentation.storage.out.records import Marker
@@ -106,8 +102,3 @@ class Extraction(Work[ExtractSettings]):
         archive.out.delete(map(_file_name, had.keys() - usable.keys()))
         out.mark(Marker(command=out.command, feature_fps=archive.fps))
         record.work = self._written(result.items)
-
-
-def extract(source: Location, out: Location, *, config: Location | None = None, **options: Any) -> Summary:
-    """Write each video's features to OUT/<video>.npy, as frames by dimensions."""
-    return run_job(Extraction, source, out, config, options)

@@ -1,22 +1,18 @@
 """`predict`: a trained model's classes, in every video."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from segmentation.archive.idle import warn_of_idle
 from segmentation.archive.intake.gather import Archive, Features
-from segmentation.archive.job import run_job
 from segmentation.archive.steps.meanings import steps_meant
 from segmentation.archive.steps.stable_labels import label_changes
-from segmentation.archive.summary import Summary
 from segmentation.archive.work import Work
 from segmentation.evaluation.matching import shared_frames
 from segmentation.execution.engine import Engine, batched
 from segmentation.segments import Segments
 from segmentation.settings import PredictSettings
-from segmentation.storage import Location
 from segmentation.storage.out.people import Names
 from segmentation.storage.out.records import ActivityNotes
 from segmentation.storage.out.results import Item, Result
@@ -86,11 +82,3 @@ class Prediction(Work[PredictSettings]):
 
     def keep(self) -> None:
         self.kept.change(Names)
-
-
-def predict(source: Location, out: Location, *, config: Location | None = None, **options: Any) -> Summary:
-    """Segment the videos in SOURCE with a trained model, and publish the segments to OUT.
-
-    Run again on the same OUT, it reads only the videos that changed, or all of them if the model did.
-    """
-    return run_job(Prediction, source, out, config, options)

@@ -1,25 +1,23 @@
 """`train`: from videos and their labels to a model."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from segmentation import versions
-from segmentation.archive.guards import refuse_passing_folder, report_skipped
+from segmentation.archive.frame import Outcome
+from segmentation.archive.guards import report_skipped
 from segmentation.archive.idle import warn_of_idle
 from segmentation.archive.intake.gather import Archive, bytes_of
-from segmentation.archive.publishing import after_publishing
 from segmentation.archive.summary import Status, Summary
-from segmentation.config import load_settings
+from segmentation.arrays import NO_LABEL
 from segmentation.errors import ActionsegError
-from segmentation.execution.engine import on_cluster, open_engine
+from segmentation.execution.choice import on_cluster, open_engine, uses_ray
 from segmentation.execution.ray_start import connected
-from segmentation.features.weights import read_weights, weights_identity
+from segmentation.features.backbones import read_weights, weights_identity
 from segmentation.labels.annotation import Annotation
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import assign_videos
@@ -34,11 +32,11 @@ from segmentation.storage.out.runs import Out
 from segmentation.storage.source.listing import list_source
 from segmentation.storage.source.recordings import DEFAULT_ACTIVITY
 from segmentation.timeline import Timeline
-from segmentation.tsm import model_files as models
+from segmentation.tsm import model_files
 from segmentation.tsm.design import HAND_BACKBONE, PRESETS, Design, Schedule, Task, best_round
 from segmentation.tsm.model_files import ModelCard, Plan, Training
-from segmentation.tsm.training.checkpoints import Fitting, fit_here
-from segmentation.tsm.training.clips import UNLABELLED, hold_out
+from segmentation.tsm.training.checkpoints import Fitting, narration
+from segmentation.tsm.training.clips import hold_out
 from segmentation.tsm.training.footage import Footage, FootageRecipe, is_stored
 from segmentation.tsm.training.sweep import tune
 
@@ -77,7 +75,7 @@ def _row_labels(
     classes = sorted({label for labels in rows for label in np.unique(labels).tolist()} - {UNKNOWN})
     if not 2 <= len(classes) <= _MOST_CLASSES:
         raise ActionsegError(f"the labels have {len(classes):,} classes, and training takes 2 to {_MOST_CLASSES:,}")
-    return classes, [np.where(r == UNKNOWN, UNLABELLED, np.searchsorted(classes, r)).astype(np.int16) for r in rows]
+    return classes, [np.where(r == UNKNOWN, NO_LABEL, np.searchsorted(classes, r)).astype(np.int16) for r in rows]
 
 
 def _hand_warnings(design: Design, found: np.ndarray, labels: np.ndarray) -> list[str]:
@@ -93,7 +91,7 @@ def _hand_warnings(design: Design, found: np.ndarray, labels: np.ndarray) -> lis
 def _stored_card(out: Out) -> ModelCard | None:
     """A damaged model is trained anew. One of a newer format is refused, and so kept."""
     with suppress(formats.Unreadable):
-        return models.load_model(out.store.root).card if out.store.find(layout.MODEL) else None
+        return model_files.load_model(out.store.root).card if out.store.find(layout.MODEL) else None
     return None
 
 
@@ -124,8 +122,7 @@ def _refuse_missing_gpu(settings: TrainSettings) -> None:
 
 def _uses_ray(settings: TrainSettings, design: Design, schedule: Schedule) -> bool:
     pixels = (settings.updates or schedule.updates[0]) * schedule.batch * design.frames * design.height**2
-    large = pixels > _RAY_FROM_PIXELS or (settings.workers or 1) > 1
-    return settings.engine == "ray" or (settings.engine == "auto" and (large or on_cluster()))
+    return uses_ray(settings, large=pixels > _RAY_FROM_PIXELS or (settings.workers or 1) > 1)
 
 
 def _plan(settings: TrainSettings) -> Plan:
@@ -140,7 +137,7 @@ def _plan(settings: TrainSettings) -> Plan:
 
 def _run_id(archive: Archive, annotations: dict[str, Annotation], plan: Plan) -> str:
     data = [(key, annotations[video].content) for video, key in usable_keys(archive.items()).items()]
-    return digest(plan.model_dump(), data, versions.code_version())
+    return digest(plan.model_dump(), data, versions.TRAINING)
 
 
 def _fit(
@@ -160,12 +157,15 @@ def _fit(
         warn(warning)
     progress.say(f"{len(classes)} classes, {task.updates:,} updates, {len(task.held_out):,} videos held out")
     fitting = Fitting(task, archive.out, _run_id(archive, annotations, plan), pretrained)
-    if _uses_ray(settings, design, schedule):
-        from segmentation.execution.ray_train import fit_on_ray
+    with narration(fitting, progress) as tell:
+        if _uses_ray(settings, design, schedule):
+            from segmentation.execution.ray_train import Loop, fit_on_ray
 
-        fit_on_ray(fitting, settings, progress, may_grow=may_grow)
-    else:
-        fit_here(fitting, progress, gpu=settings.device != "cpu")
+            loop = Loop(fitting.rounds, schedule.batch, archive.out, model_files.RAY_FOLDER)
+            fit_on_ray(loop, settings, lambda: tell(fitting.progress()), may_grow=may_grow)
+        else:
+            for history in fitting.rounds(saving=True, gpu=settings.device != "cpu"):
+                tell(history)
     parts, history = fitting.finished()
     with open_engine(settings, progress, recordings=len(annotations), size=0) as engine:
         cleaning = tune(task, parts, fitting.run, engine, mstcn=settings.mstcn == "on")
@@ -184,9 +184,9 @@ def _fit(
         training=training,
         kept_update=best_round(history).update,
         history=history,
-        actionseg=versions.code_version(),
+        actionseg=versions.RELEASE,
     )
-    models.save_model(archive.out, card, parts)
+    model_files.save_model(archive.out, card, parts)
     return card, warnings
 
 
@@ -208,7 +208,7 @@ def _train(
     if card and card.run == _run_id(archive, annotations, plan):
         report_skipped(archive.items(), settings)
     else:
-        with connected() if _uses_ray(settings, *_preset(settings)) else nullcontext():
+        with connected(progress) if _uses_ray(settings, *_preset(settings)) else nullcontext():
             with engine(size=archive.bytes_to_read) as workers:
                 read += archive.extract(workers)
             report_skipped(archive.items(), settings)
@@ -220,13 +220,7 @@ def _train(
     return Summary(status, out.store.root, card.run, videos, len(annotations) - videos, read, steps, warnings), card
 
 
-def train(source: Location, model: Location, *, config: Location | None = None, **options: Any) -> Summary:
-    """Fine-tune a hand-enhanced TSM on the videos in SOURCE that have labels, and write it to MODEL.
-
-    Run again after an interruption, it goes on from its last checkpoint.
-    """
-    began, settings, out = time.monotonic(), load_settings(TrainSettings, config, options), Out(model, "train")
-    refuse_passing_folder(out)
+def run_training(source: Location, settings: TrainSettings, out: Out) -> Outcome:
     _refuse_missing_gpu(settings)
     listed = list_source(source)
     warn_of_idle(settings, settings.model_fields_set, listed, hands=settings.hands == "on")
@@ -244,12 +238,7 @@ def train(source: Location, model: Location, *, config: Location | None = None, 
         summary, card = _train(Archive(labelled, out.store, recipe, []), annotations, settings, out, progress)
 
     def tidy() -> None:
-        models.save_card(out.store, card)
-        models.clear_work(out.store, recipe.boxes_keys(labelled))
+        model_files.save_card(out.store, card)
+        model_files.clear_work(out.store, recipe.boxes_keys(labelled))
 
-    for warning in after_publishing(tidy):
-        summary.warnings.append(warning)
-        warn(warning)
-    summary.seconds = round(time.monotonic() - began, 3)
-    progress.say(f"{summary.status}: the model in {summary.out}, in {summary.seconds:.0f} s")
-    return summary
+    return Outcome(summary, progress, tidy, f"model: {summary.out}", told=len(summary.warnings))

@@ -6,9 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import compress
 from pathlib import PurePosixPath
-from typing import Any
 
-from segmentation.config import load_settings
 from segmentation.errors import ActionsegError
 from segmentation.labels.format import Exported, Writer
 from segmentation.labels.formats import WRITERS
@@ -77,9 +75,7 @@ def write_files(store: Store, files: Files, *, overwrite: bool) -> None:
         list(threads.map(lambda key: store.write(key, files[key]()), files))
 
 
-def export(out: Location, dest: Location, *, config: Location | None = None, **options: Any) -> list[str]:
-    """Write the result in OUT to DEST in another format, and give the files' paths."""
-    settings = load_settings(ExportSettings, config, options)
+def export_result(out: Location, dest: Location, settings: ExportSettings) -> list[str]:
     store, files = _files(published_videos(Out(out))[0], dest, WRITERS[settings.format])
     write_files(store, files, overwrite=settings.overwrite)
     return list(map(store.uri, files))

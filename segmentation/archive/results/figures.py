@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 from segmentation.archive.intake.gather import Features
 from segmentation.archive.results.export import write_files
 from segmentation.errors import ActionsegError, UsageError
-from segmentation.execution.engine import InlineEngine
+from segmentation.execution.inline import InlineEngine
 from segmentation.labels.annotation import VideoName
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import VideoNames, assign_videos
-from segmentation.methods.protocol import Job, stages_of
+from segmentation.methods.protocol import Workload, stages_of
 from segmentation.progress import Progress, warn
 from segmentation.report.figures import draw
 from segmentation.segments import BACKGROUND
@@ -22,10 +22,7 @@ from segmentation.storage.out.runs import Out
 _KINDS = ("png", "pdf", "svg")
 
 
-def figures(
-    out: Location, video: str, dest: Location, *, labels: Location | None = None, overwrite: bool = False
-) -> None:
-    """Draw one video's similarity matrix, its likelihood grid with the decoded path, and its ribbons, in DEST."""
+def draw_figures(out: Location, video: str, dest: Location, labels: Location | None, *, overwrite: bool) -> None:
     (store, key), place = open_parent(dest), Out(out)
     if (kind := PurePosixPath(key).suffix[1:].lower()) not in _KINDS:
         raise UsageError(f"{dest} must end in one of {', '.join(_KINDS)}")
@@ -45,7 +42,7 @@ def figures(
         found, item.columns if transposed else item.rows, place.store, item.key, transposed, result.record.fps
     )
     with closing(InlineEngine(Progress(quiet=True))) as engine:
-        job = Job([recording], notes.method, engine)
+        job = Workload([recording], notes.method, engine)
         affinity, scores = stages_of(job.settings, taught=notes.taught).explain(job, result.models[item.activity])
     steps = [notes.labels.get(str(step), BACKGROUND) for step in range(scores.shape[1])]
     segments, truth = result.segments[found].renamed(names), result.truth.get(found)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from segmentation.archive.publishing import history_after, now, tidy
+from segmentation.archive.publishing import after_publishing, history_after, now, tidy
 from segmentation.errors import ActionsegError
 from segmentation.progress import warn
 from segmentation.storage import Location
@@ -75,14 +75,13 @@ def _restore(kept: Kept, run: str) -> None:
     kept.change(Labels)
     kept.change(Options, take_its_options)
     out.publish(result, after=latest, named=kept.named)
-    for warning in tidy(kept, result):
+    for warning in after_publishing(lambda: tidy(kept, result)):
         warn(warning)
     if labels and not result.truth:
         warn("the stored labels still count, so the next run learns from them again; --labels none sets them aside")
 
 
-def runs(out: Location, *, restore: str | None = None) -> list[dict[str, Any]]:
-    """The runs that OUT keeps, the current one first. With `restore`, that run first becomes the result."""
+def list_runs(out: Location, restore: str | None) -> list[dict[str, Any]]:
     kept = Kept(Out(out))
     if restore:
         _restore(kept, restore)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from segmentation.archive.results.export import published_videos
-from segmentation.config import load_settings
 from segmentation.errors import ActionsegError
 from segmentation.evaluation.matching import Pair
 from segmentation.evaluation.metrics import equal_slices, score
@@ -66,9 +65,7 @@ def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
     return list(groups.values())
 
 
-def evaluate(out: Location, *, config: Location | None = None, **options: Any) -> dict[str, Any]:
-    """Score the result in OUT against true labels, with the score of equal slices beside it."""
-    settings = load_settings(EvaluateSettings, config, options)
+def score_result(out: Location, settings: EvaluateSettings) -> dict[str, Any]:
     pairs = labelled_pairs(Out(out), settings)
     slices = [equal_slices([truth for truth, _ in group]) for group in pairs]
 

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segmentation import versions
 from segmentation.archive.intake.gather import Archive
 from segmentation.archive.steps.lessons import Lesson
 from segmentation.archive.steps.stable_labels import fresh_sighting, label_changes, name_steps
+from segmentation.arrays import Arrays
 from segmentation.errors import ActionsegError
 from segmentation.execution.engine import Engine
-from segmentation.methods.protocol import Arrays, Found, Job, stages_of
+from segmentation.methods.protocol import Found, Workload, stages_of
+from segmentation.progress import counted
+from segmentation.registry import method_entry
 from segmentation.segments import BACKGROUND, Segments, step_number
 from segmentation.settings import DiscoverSettings, MethodSettings
 from segmentation.storage.out.cache import digest
@@ -37,25 +39,25 @@ def method_of(settings: DiscoverSettings) -> dict[str, Any]:
     return settings.model_dump(include=set(MethodSettings.model_fields))
 
 
-def _warnings(job: Job, found: Found) -> list[str]:
+def _warnings(workload: Workload, found: Found) -> list[str]:
     frames: Counter[str] = Counter()
     for segments in found.segments.values():
         for label, length in zip(segments.labels.tolist(), np.diff(segments.frames).tolist(), strict=True):
             frames[label] += length
     steps = [count for label, count in frames.items() if label != BACKGROUND]
-    if job.settings.steps != 1 and max(steps, default=0) >= _ONE_CLUSTER * sum(steps):
+    if workload.settings.steps != 1 and max(steps, default=0) >= _ONE_CLUSTER * sum(steps):
         cause = "nearly all frames fall into one cluster"
     elif not found.shared:
         cause = "the recordings are no more alike than chance would make them"
     else:
         return []
-    return [f"{job.prefix}no shared steps were found: {cause}, so the labels mean little"]
+    return [f"{workload.prefix}no shared steps were found: {cause}, so the labels mean little"]
 
 
-def _applied(job: Job, old: Activity, how: str) -> dict[str, Segments]:
+def _applied(workload: Workload, old: Activity, how: str) -> dict[str, Segments]:
     assert old.notes.method
     stages = stages_of(old.notes.method, taught=old.notes.taught)
-    found = getattr(stages, how)(job._replace(settings=old.notes.method), old.model)
+    found = getattr(stages, how)(workload._replace(settings=old.notes.method), old.model)
     return {video: steps.renamed(old.notes.labels) for video, steps in found.items()}
 
 
@@ -74,7 +76,7 @@ class ActivityRun:
         items = [item for item in result.items if item.activity == name and not item.reason]
         prefix = "" if name == DEFAULT_ACTIVITY else f"{name}: "
         self.name, self.frozen = name, settings.frozen
-        self.job = Job([archive.features(item) for item in items], settings, engine, prefix)
+        self.workload = Workload([archive.features(item) for item in items], settings, engine, prefix)
         self._rows = [item.key for item in items], archive.fps, archive.transposed, archive.own_seconds
         self.contents = {item.video: item.content for item in items}
         self.notes = ActivityNotes(method=MethodSettings(**method_of(settings)), features=result.record.features)
@@ -103,8 +105,8 @@ class ActivityRun:
 
     def _apply(self, old: Activity, lessons: list[Lesson]) -> Activity:
         """The stored model segments what is new, and the rest stays."""
-        new = [recording for recording in self.job.recordings if recording.name not in self.before]
-        segments = _applied(self.job._replace(recordings=new), old, "apply")
+        new = [recording for recording in self.workload.recordings if recording.name not in self.before]
+        segments = _applied(self.workload._replace(recordings=new), old, "apply")
         for lesson in lessons:
             if old.notes.taught and lesson.features.name in segments:
                 segments[lesson.features.name] = segments[lesson.features.name].corrected(lesson.truth)
@@ -112,27 +114,31 @@ class ActivityRun:
         return self._finished(old.model, self.before | segments)
 
     def _learn(self, lessons: list[Lesson]) -> Activity:
-        job = self.job
-        job.engine.progress.say(
-            f"{job.prefix}learning the steps from {len(lessons):,} labelled of {len(job.recordings):,}"
+        workload = self.workload
+        workload.engine.progress.say(
+            f"{workload.prefix}learning the steps from {len(lessons):,} labelled of {len(workload.recordings):,}"
         )
-        job = job._replace(recordings=[*job.recordings, *(one.features for one in lessons if not one.present)])
-        found = stages_of(job.settings, taught=True).fit(job, {one.features.name: one.truth for one in lessons})
+        workload = workload._replace(
+            recordings=[*workload.recordings, *(one.features for one in lessons if not one.present)]
+        )
+        found = stages_of(workload.settings, taught=True).fit(
+            workload, {one.features.name: one.truth for one in lessons}
+        )
         self.notes.taught = True
         self.notes.labels = {str(number): label for number, label in enumerate(found.steps)}
         return self._finished(found.model, {v: found.segments[v].renamed(self.notes.labels) for v in self.contents})
 
     def _search(self, names: StepNames, next_number: int) -> Activity:
-        job, old, notes = self.job, self.old, self.notes
+        workload, old, notes = self.workload, self.old, self.notes
         # Last run's answer is built on until the archive has doubled, so that a small start does not bind it for good.
-        continuing, notes.founded_on = False, len(job.recordings)
+        continuing, notes.founded_on = False, len(workload.recordings)
         if old and self._comparable and self.before and not old.notes.taught and old.notes.method == notes.method:
-            continuing = len(job.recordings) < 2 * old.notes.founded_on
+            continuing = len(workload.recordings) < 2 * old.notes.founded_on
             notes.founded_on = old.notes.founded_on if continuing else notes.founded_on
-        found = stages_of(job.settings).fit(job, self.before if continuing else {})
+        found = stages_of(workload.settings).fit(workload, self.before if continuing else {})
         if old and not self.before:
             if self._comparable and old.model:  # all footage is new, so the old model speaks for the old labels
-                self.before = _applied(job._replace(recordings=job.sample()), old, "recognise")
+                self.before = _applied(workload._replace(recordings=workload.sample()), old, "recognise")
             else:  # as when the same recordings come as other features
                 lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
                 self.before = {v: steps for v, steps in old.segments.items() if lengths.get(v) == steps.frames[-1]}
@@ -142,12 +148,10 @@ class ActivityRun:
             found.model, {video: steps.renamed(labels) for video, steps in found.segments.items()}
         )
         used = activity.notes.used
-        activity.notes.warnings = _warnings(job, found) + self._unplaced(names, used)
+        activity.notes.warnings = _warnings(workload, found) + self._unplaced(names, used)
         count = sum(label != BACKGROUND for label in used)
-        job.engine.progress.say(
-            f"{job.prefix}{'found' if job.settings.steps else 'chose'} {count} step{'s' * (count != 1)}"
-            f"{' and background' * (BACKGROUND in used)}"
-        )
+        verb, more = "found" if workload.settings.steps else "chose", " and background" if BACKGROUND in used else ""
+        workload.engine.progress.say(f"{workload.prefix}{verb} {counted(count, 'step')}{more}")
         return activity._replace(sighting=fresh_sighting(names, self.before, self.contents))
 
     def _unplaced(self, names: StepNames, used: list[str]) -> list[str]:
@@ -155,7 +159,9 @@ class ActivityRun:
         lost = {names.names[step] for step in had if step in names.names and step_number(step) is not None}
         if lost := lost - {names.names.get(step) for step in used}:
             listed = ", ".join(sorted(lost))
-            return [f"{self.job.prefix}no step matches these names now, and they are kept until one does: {listed}"]
+            return [
+                f"{self.workload.prefix}no step matches these names now, and they are kept until one does: {listed}"
+            ]
         return []
 
     def segment(self, names: StepNames, lessons: list[Lesson], *, labelled: bool, next_number: int) -> Activity:
@@ -166,15 +172,14 @@ class ActivityRun:
         if old and old.model and self._comparable and (self.frozen or (labelled and old.notes.taught and not lessons)):
             return self._apply(old, lessons)
         taught = [lesson.identity for lesson in lessons]
-        notes.fitted_to = digest(
-            self._rows, notes.method and notes.method.model_dump(), taught, versions.code_version()
-        )
+        version = method_entry(self.workload.settings.method, taught=bool(lessons)).version
+        notes.fitted_to = digest(self._rows, notes.method and notes.method.model_dump(), taught, version)
         if old and old.model and old.segments and old.notes.fitted_to == notes.fitted_to:
             return old._replace(notes=old.notes.model_copy(update={"new": [], "retired": [], "frames_kept": 1.0}))
         unchanged = self.before
         activity = self._learn(lessons) if lessons else self._search(names, next_number)
         if self.frozen:
-            warning = f"{self.job.prefix}the frozen model was lost, so another was fitted"
+            warning = f"{self.workload.prefix}the frozen model was lost, so another was fitted"
             self.notes = activity.notes.model_copy(update={"fitted_to": None, "warnings": [warning]})
             return self._finished(activity.model, activity.segments | unchanged)
         return activity

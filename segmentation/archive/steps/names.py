@@ -86,11 +86,7 @@ def _note_where(stored: StepNames, newly_named: set[str], result: Result, activi
     stored.sightings = [*(sighting for sighting in earlier if stored.names.keys() & sighting.steps), today]
 
 
-def name(out: Location, names: Mapping[str, str], *, activity: str | None = None) -> dict[str, str]:
-    """Name steps, given by their label or their present name. Gives what each step is now called.
-
-    Steps with one name are merged. An empty name undoes the latest merge, or else gives a step its own label back.
-    """
+def apply_names(out: Location, names: Mapping[str, str], activity: str | None) -> dict[str, str]:
     kept = Kept(Out(out))
     result = kept.out.current()
     chosen = _activity(list(result.record.activities), activity)

@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-import numpy as np
-
 from segmentation.evaluation.matching import Pair, hungarian, shared_frames
-from segmentation.segments import BACKGROUND, Segments, step_label, step_number
+from segmentation.segments import BACKGROUND, Segments, by_mean_time, step_label, step_number
 from segmentation.storage.out.people import Sighting, StepNames
 from segmentation.storage.out.records import LabelChanges
 
@@ -17,18 +15,6 @@ _SAME_STEP_IOU, _RETURNING_IOU = 0.25, 0.5
 _JOINED_SHARE = 0.25
 _FEWEST_EXAMPLES, _SIGHTINGS_PER_NAME = 3, 3
 Contents = Mapping[str, str | None]
-
-
-def by_mean_time(segments: Mapping[str, Segments]) -> list[str]:
-    moment: Counter[str] = Counter()
-    frames: Counter[str] = Counter()
-    for video in segments.values():
-        shares = np.diff(video.frames) / video.frames[-1]
-        middles = video.frames[:-1] / video.frames[-1] + shares / 2
-        for label, share, middle in zip(video.labels.tolist(), shares.tolist(), middles.tolist(), strict=True):
-            moment[label] += share * middle
-            frames[label] += share
-    return sorted(frames, key=lambda label: moment[label] / frames[label])
 
 
 def _likeness(pairs: Iterable[Pair], names: Mapping[str, str], least: float) -> dict[tuple[str, str], float]:

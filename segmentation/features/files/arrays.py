@@ -46,7 +46,7 @@ class Stored(NamedTuple):
         return self.load()
 
 
-Arrays = Mapping[str, Stored]
+Contents = Mapping[str, Stored]
 
 
 @contextmanager
@@ -91,12 +91,12 @@ def npy(opened: Callable[[], Any]) -> Stored:
     return Stored(shape, load)
 
 
-def npz(file: BinaryIO) -> Arrays:
+def npz(file: BinaryIO) -> Contents:
     archive = zipfile.ZipFile(file)
     return {name[:-4]: npy(partial(archive.open, name)) for name in archive.namelist() if name.endswith(".npy")}
 
 
-def mat(file: BinaryIO) -> Arrays:
+def mat(file: BinaryIO) -> Contents:
     from scipy.io.matlab import MatReadError, loadmat, whosmat
 
     def load(name: str) -> np.ndarray:
@@ -119,7 +119,7 @@ def mat(file: BinaryIO) -> Arrays:
     }
 
 
-def hdf5(file: BinaryIO) -> Arrays:
+def hdf5(file: BinaryIO) -> Contents:
     """Those that lie in the file itself."""
     import h5py
 
@@ -137,18 +137,18 @@ def hdf5(file: BinaryIO) -> Arrays:
     return found
 
 
-def _named(arrays: Arrays, names: list[str]) -> str | None:
+def _named(arrays: Contents, names: list[str]) -> str | None:
     index = find_column([name.rpartition("/")[2] for name in arrays], names)
     return None if index is None else list(arrays)[index]
 
 
-def _tables(arrays: Arrays) -> dict[str, Stored]:
+def _tables(arrays: Contents) -> dict[str, Stored]:
     wide = {name: stored for name, stored in arrays.items() if stored.axes > 1}
     tables = wide or {name: stored for name, stored in arrays.items() if len(stored.shape) > 1 and stored.axes}
     return {name: stored for name, stored in tables.items() if name.rpartition("/")[2].lower() not in _LABELS}
 
 
-def recordings_in(arrays: Arrays) -> list[str]:
+def recordings_in(arrays: Contents) -> list[str]:
     """Where the file has an array for each video, as with one width and several lengths, or in a group each."""
     tables = _tables(arrays)
     if _named(arrays, ["track_occupancy", "block0_values"]):
@@ -176,7 +176,7 @@ def _as_table(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def signals_of(arrays: Arrays, kind: str) -> Signals:
+def signals_of(arrays: Contents, kind: str) -> Signals:
     """The features among a file's arrays, with their times if it has those too."""
     if "tracks" in arrays and "track_occupancy" in arrays:
         tracks = arrays["tracks"].loaded().T  # frames, nodes, x and y, animals

@@ -144,7 +144,8 @@ def _on_its_clock(signals: Signals, longest: float) -> Cached:
         told.append(f"times from {signals.time_name}")
     if not (np.diff(edges) > 0).all():
         raise BadRecording(f"its {signals.frame_name} does not count whole frames; rename that column")
-    told += ["counted from its first row"] * bool(late)
+    if late:
+        told.append("counted from its first row")
     return Cached(rows, Timeline(edges, times), filled, read_as=", ".join([signals.read_as, *told]))
 
 

@@ -31,7 +31,7 @@ def _recognises(file: LabelFile) -> bool:
 def _read(file: LabelFile) -> Reading:
     lines = pc.utf8_trim_whitespace(pa.array(file.text.rstrip().splitlines(), pa.large_string()))
     words, codes = categories(lines)
-    header = int(len(codes) > 1 and find_column(words[:1], LABEL_COLUMNS) == 0 and (codes == 0).sum() == 1)
+    header = 1 if len(codes) > 1 and find_column(words[:1], LABEL_COLUMNS) == 0 and (codes == 0).sum() == 1 else 0
     if "" in words:
         row = int((codes == words.index("")).argmax()) + 1
         raise ActionsegError(

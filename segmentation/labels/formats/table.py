@@ -74,7 +74,8 @@ def _by_header(sheet: Sheet, asked: str | None) -> _Found | None:
         columns = named_columns(line.cells, label) if len(line.cells) > 1 else None
         if columns:
             line, columns = _two_rows(line, below[0], columns) if below else (line, columns)
-            found.append((1 + 2 * (columns.end is not None) + (label is not None), _Found(sheet, line, columns)))
+            rank = (1 if columns.end is None else 3) + (0 if label is None else 1)
+            found.append((rank, _Found(sheet, line, columns)))
         elif label is not None or (below and _has_flags(line, below)):
             found.append((0, _Found(sheet, line, Columns(find_column(line.cells, VIDEO_COLUMNS), label))))
     return max(found, key=lambda one: (one[0], len(one[1].header.cells)))[1] if found else None
@@ -189,7 +190,7 @@ def _read_table(file: LabelFile, found: _Found, several: bool) -> Reading:
     videos = _videos(table, columns)
     spans = read_spans(table, columns, _labels(table, columns), videos, headed=headed)
     fps = None if spans.unit == "seconds" else file.option("label_fps")
-    own = [VideoName(found.sheet.name, "file")] * several if found.sheet.name else []
+    own = [VideoName(found.sheet.name, "file")] if several and found.sheet.name else []
     tier = table.find(TIER_COLUMNS)
     tiers = texts(table.columns[tier])[spans.kept] if tier is not None and tier != columns.label else None
     annotations = []

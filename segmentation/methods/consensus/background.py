@@ -71,7 +71,7 @@ def _filler(corpus: Corpus, labels: np.ndarray) -> list[int]:
     between = np.bincount(np.concatenate([labels[at], labels[at + 1]]), minlength=labels.max() + 1) / max(len(at), 1)
     firsts, lasts = labels[corpus.edges[:-1]], labels[corpus.edges[1:] - 1]
     ends = np.bincount(firsts[firsts == lasts], minlength=len(between)) / len(firsts)
-    strength = np.maximum(between / _BETWEEN, ends / _AT_BOTH_ENDS * (corpus.whole and len(firsts) >= 3))
+    strength = np.maximum(between / _BETWEEN, ends / _AT_BOTH_ENDS if corpus.whole and len(firsts) >= 3 else 0)
     return [int(strength.argmax())] if strength.max() >= 1 else []
 
 

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 from scipy.linalg import eigh
 
+from segmentation.arrays import NO_LABEL
 from segmentation.methods.consensus.projection import Sample
-from segmentation.methods.consensus.starts import UNSEEN
 from segmentation.methods.semi_markov.boundaries import sharpen
 from segmentation.methods.semi_markov.corpus import Corpus
 from segmentation.methods.semi_markov.refinement import Solution, refine
@@ -70,8 +70,8 @@ def _faint(sample: Sample, labels: np.ndarray) -> tuple[int, int] | None:
 
 
 def _one_step(sample: Sample, solution: Solution) -> tuple[int, int] | None:
-    shares = _alternating(sample.corpus, solution.labels) * (len(solution.chain.means) > 3)
-    if shares.max() >= _ALTERNATING:
+    shares = _alternating(sample.corpus, solution.labels)
+    if len(solution.chain.means) > 3 and shares.max() >= _ALTERNATING:
         first, second = np.unravel_index(shares.argmax(), shares.shape)
         return int(first), int(second)
     return _faint(sample, solution.labels)
@@ -114,7 +114,7 @@ def without_slivers(sample: Sample, solution: Solution) -> Solution:
         kept = np.unique(step)[typical > min(_SLIVER_ROWS, _SLIVER_SHARE * np.percentile(typical, 75))]
         if len(kept) == len(solution.chain.means):
             break
-        labels = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), UNSEEN)
+        labels = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), NO_LABEL)
         solution = _joined(sample, refine(corpus, labels, len(kept), _ROUNDS), len(kept) // 2)
     return solution
 

@@ -64,10 +64,12 @@ def _hint(recordings: Sequence[np.ndarray], scaler: Scaler, one_pass_pace: float
     return float(windows[index])
 
 
-def _appeal(sample: Sample, steps: int, seed: int) -> float:
+def _score(sample: Sample, steps: int, seed: int) -> float:
     """At the right pace, passes have their steps in common, starts agree on them, and they explain much."""
     figures = trial(small_starts(sample.corpus, _TRIAL_PASSES, seed), steps)
-    return figures.common * figures.agreement * figures.explained * (sample.corpus.whole or figures.common > _COMMON)
+    return (
+        figures.common * figures.agreement * figures.explained if sample.corpus.whole or figures.common > _COMMON else 0
+    )
 
 
 def cycle_pace(recordings: Sequence[np.ndarray], scaler: Scaler, rows: float, steps: int, seed: int) -> float | None:
@@ -82,9 +84,9 @@ def cycle_pace(recordings: Sequence[np.ndarray], scaler: Scaler, rows: float, st
         for pace in paces
         if _SHORTEST_STEP_ROWS <= pace <= one_pass / 2 or pace == hint
     }
-    appeals = {pace: _appeal(sample, steps, seed) / (pace / paces[0]) ** _FINER for pace, sample in samples.items()}
-    if not any(appeals.values()):
+    scores = {pace: _score(sample, steps, seed) / (pace / paces[0]) ** _FINER for pace, sample in samples.items()}
+    if not any(scores.values()):
         return hint if hint and hint < one_pass / 8 else None
-    best = max(appeals, key=appeals.__getitem__)
-    rival = _appeal(fit_projection(few, scaler, one_pass, whole=True)[1], steps, seed) if len(few) > 1 else 0
-    return best if appeals[best] > _CLEARLY * rival and shares_steps(samples[best], steps, seed) else None
+    best = max(scores, key=scores.__getitem__)
+    rival = _score(fit_projection(few, scaler, one_pass, whole=True)[1], steps, seed) if len(few) > 1 else 0
+    return best if scores[best] > _CLEARLY * rival and shares_steps(samples[best], steps, seed) else None

@@ -36,7 +36,8 @@ def _merit(corpus: Corpus, solution: Solution) -> float:
     """
     starts = corpus.runs(labels := solution.labels)[:-1]
     returns = len(starts) - len(np.unique(corpus.owner[starts] * len(labels) + labels[starts]))
-    return solution.fit - corpus.whole * min(_RETURN_COST * returns * corpus.pace / len(labels), _MOST_RETURN_COST)
+    cost = min(_RETURN_COST * returns * corpus.pace / len(labels), _MOST_RETURN_COST)
+    return solution.fit - cost if corpus.whole else solution.fit
 
 
 def search(sample: Sample, steps: int, seed: int) -> Consensus:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import eigh
 
+from segmentation.arrays import NO_LABEL
 from segmentation.methods.consensus.pieces import Cutter, Pieces
 from segmentation.methods.rows import kmeans, unit
 from segmentation.methods.semi_markov.corpus import Corpus
@@ -18,7 +19,6 @@ _GOLDEN = 0.618
 _BANDWIDTH = 0.28
 _SLOW_LAG, _SLOW_RIDGE, _MATCHED_RIDGE = 0.35, 0.12, 0.22
 # Each start's labels are -1 in the passes that it did not draw.
-UNSEEN = -1
 
 
 def _whitening(scatter: np.ndarray, ridge: float, power: float = 1.0) -> np.ndarray:
@@ -95,8 +95,8 @@ class Starts:
                 continue
             passes = self._draw()
             pieces = self._cutters[index % 3](_PIECES_PER_STEP * 2 ** ((index * _GOLDEN + 0.5) % 1 - 0.5), passes)
-            time_weight = _TIME_WEIGHTS[(index + index // 3) % 3] * corpus.whole
+            time_weight = _TIME_WEIGHTS[(index + index // 3) % 3] if corpus.whole else 0.0
             clusters = _cluster_across(pieces, steps, time_weight, int(rng.integers(2**31)))
-            labels = np.full(len(corpus.rows), UNSEEN)
+            labels = np.full(len(corpus.rows), NO_LABEL)
             labels[np.isin(corpus.owner, passes)] = np.repeat(clusters, pieces.lengths)
             yield labels

@@ -46,7 +46,7 @@ class Counts(NamedTuple):
         return np.asarray(self.sums / (self.rows + _MEAN_PRIOR_STEPS * pace)[:, None], np.float32)
 
 
-class Decoded(NamedTuple):
+class Inferred(NamedTuple):
     posterior: np.ndarray
     moves: np.ndarray
     evidence: float
@@ -92,14 +92,14 @@ class Chain(NamedTuple):
         scores = EVIDENCE_PER_STEP * self.likeness(rows) + _PLACE_WEIGHT * np.log(place @ self.place_odds)
         return np.asarray(scores / pace, np.float64)
 
-    def decode(self, scores: np.ndarray) -> Decoded:
+    def infer(self, scores: np.ndarray) -> Inferred:
         top = scores.max(1, keepdims=True)
         likelihood = np.exp(np.maximum(scores - top, -30))
         posterior, moves, evidence = forward_backward(likelihood, self.transitions, self.first, self.last, self.advance)
-        return Decoded(posterior.astype(np.float32), moves, evidence + float(top.sum()))
+        return Inferred(posterior.astype(np.float32), moves, evidence + float(top.sum()))
 
     def posterior(self, rows: np.ndarray, pace: float) -> tuple[np.ndarray, np.ndarray]:
         """A whole recording's posterior once it is recentred, and the recentred rows."""
         place = places(relative_time(len(rows)))
-        centred = recentred(rows, self.decode(self.scores(rows, place, pace)).posterior, self.means)
-        return self.decode(self.scores(centred, place, pace)).posterior, centred
+        centred = recentred(rows, self.infer(self.scores(rows, place, pace)).posterior, self.means)
+        return self.infer(self.scores(centred, place, pace)).posterior, centred

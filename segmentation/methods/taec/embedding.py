@@ -5,7 +5,8 @@ import threading
 import numpy as np
 import torch
 
-from segmentation.methods.rows import Arrays, relative_time
+from segmentation.arrays import Arrays
+from segmentation.methods.rows import relative_time
 from segmentation.methods.taec.networks import build
 from segmentation.networks import devices
 

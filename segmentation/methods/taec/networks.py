@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from segmentation.networks.tcn import temporal_stage
+
 CHANNELS = 32
 LAYERS = 5
 # The paper's lambda of 0.002 on a sum over 64 dimensions of variance 19, here on a mean of variance 1.
@@ -14,18 +16,8 @@ RECONSTRUCTION_WEIGHT = 2.4
 _RANKING_MARGIN = 0.5
 
 
-class DilatedResidual(nn.Module):
-    def __init__(self, channels: int, dilation: int) -> None:
-        super().__init__()
-        self.dilated = nn.Conv1d(channels, channels, 3, padding=dilation, dilation=dilation)
-        self.mix = nn.Conv1d(channels, channels, 1)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.mix(self.dilated(x).relu())
-
-
-def temporal_stage(inputs: int, channels: int = CHANNELS, layers: int = LAYERS) -> nn.Module:
-    return nn.Sequential(nn.Conv1d(inputs, channels, 1), *(DilatedResidual(channels, 2**q) for q in range(layers)))
+def sequence_stage(inputs: int) -> nn.Module:
+    return temporal_stage(inputs, CHANNELS, LAYERS)
 
 
 def framewise_stage(inputs: int) -> nn.Module:
@@ -37,7 +29,7 @@ class TimeAutoencoder(nn.Module):
 
     def __init__(self, dimensions: int, *, temporal: bool, decoder: bool) -> None:
         super().__init__()
-        stage, stages = (temporal_stage, 2) if temporal else (framewise_stage, 1)
+        stage, stages = (sequence_stage, 2) if temporal else (framewise_stage, 1)
         self.encoder = nn.ModuleList(map(stage, [dimensions, CHANNELS + 1][:stages]))
         self.clocks = nn.ModuleList(nn.Conv1d(CHANNELS, 1, 1) for _ in range(stages))
         self.decoder = None

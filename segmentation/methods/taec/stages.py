@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from segmentation.arrays import Arrays, flatten, restore
 from segmentation.execution.engine import on_device
 from segmentation.methods import spectral
-from segmentation.methods.consensus import model as consensus
-from segmentation.methods.protocol import Arrays, Found, Job, Loaded, Rows, to_segments
-from segmentation.methods.rows import Scaler, flatten, kmeans, pool, relative_time, restore, unpool
+from segmentation.methods.consensus.model import survey
+from segmentation.methods.protocol import FeatureSource, Found, Loaded, Workload, to_segments
+from segmentation.methods.rows import Scaler, kmeans, pool, relative_time, unpool
 from segmentation.methods.taec import assignment, ordered
 from segmentation.methods.taec.gaussians import Gaussians, moments
 from segmentation.segments import Segments
@@ -72,7 +73,7 @@ class Stages:
     seed: int
     model: Callable[[], Arrays]
 
-    def _embedded(self, batch: list[Rows]) -> Iterator[tuple[np.ndarray, Timeline]]:
+    def _embedded(self, batch: list[FeatureSource]) -> Iterator[tuple[np.ndarray, Timeline]]:
         model = self.model()
         scaler, loaded = restore("scaler.", Scaler, model), [recording.load() for recording in batch]
         videos = [pool(scaler(rows), int(model["size"])) for rows, _ in loaded]
@@ -85,7 +86,7 @@ class Stages:
             videos = on_device(_forward, self.variant.embedding, weights, int(model["steps"]), videos)
         return zip(videos, (timeline for _, timeline in loaded), strict=True)
 
-    def centres(self, sample: list[Rows]) -> np.ndarray:
+    def centres(self, sample: list[FeatureSource]) -> np.ndarray:
         points = np.concatenate([spectral.landmarks(rows)[0] for one in sample for rows, _ in self._embedded([one])])
         return np.asarray(kmeans(points, int(self.model()["steps"]), self.seed).cluster_centers_)
 
@@ -104,15 +105,15 @@ class Stages:
         centroids = [points[labels == min(cluster, labels.max())].mean(0) for cluster in range(steps)]
         return Clusters(labels, np.array(centroids))
 
-    def cluster(self, batch: list[Rows]) -> list[Clusters]:
+    def cluster(self, batch: list[FeatureSource]) -> list[Clusters]:
         return [self._cluster(embedded) for embedded, _ in self._embedded(batch)]
 
-    def explain(self, recording: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def explain(self, recording: FeatureSource) -> tuple[np.ndarray, np.ndarray]:
         embedded, _ = next(self._embedded([recording]))
         gaussians = restore("gaussians.", Gaussians, self.model())
         return self._affinity(spectral.landmarks(embedded)[0]), gaussians.log_likelihood(embedded)
 
-    def moments(self, batch: list[tuple[Rows, np.ndarray]]) -> np.ndarray:
+    def moments(self, batch: list[tuple[FeatureSource, np.ndarray]]) -> np.ndarray:
         videos = zip(self._embedded([recording for recording, _ in batch]), batch, strict=True)
         steps = int(self.model()["steps"])
         return np.sum(
@@ -126,7 +127,7 @@ class Stages:
             return labels
         return np.argsort(assignment.match_to_hub(centroids[None], gaussians.means)[0])[labels]
 
-    def decode(self, batch: list[tuple[Rows, np.ndarray | None]]) -> list[Segments]:
+    def label(self, batch: list[tuple[FeatureSource, np.ndarray | None]]) -> list[Segments]:
         gaussians, size, segments = (
             restore("gaussians.", Gaussians, self.model()),
             int(self.model()["size"]),
@@ -153,9 +154,9 @@ def _by_mean_time(labels: np.ndarray, steps: int) -> np.ndarray:
     return np.argsort(np.where(counts > 0, times, np.inf), kind="stable")
 
 
-def _fit_embedding(sample: list[Rows], variant: Variant, steps: int | None, seed: int) -> Arrays:
+def _fit_embedding(sample: list[FeatureSource], variant: Variant, steps: int | None, seed: int) -> Arrays:
     recordings, lengths = Loaded(sample), [recording.rows for recording in sample]
-    scaler, steps, shared = consensus.survey(recordings, lengths, steps, seed)
+    scaler, steps, shared = survey(recordings, lengths, steps, seed)
     size = max(round(float(np.median(lengths)) / (steps * _ROWS_PER_STEP)), 1)
     model = flatten("scaler.", scaler) | {
         "size": np.array(size),
@@ -171,17 +172,17 @@ def _fit_embedding(sample: list[Rows], variant: Variant, steps: int | None, seed
     return model | {f"network.{key}": value for key, value in weights.items()}
 
 
-def _stages(job: Job, model: Arrays) -> Stages:
-    return Stages(Variant.of(job.settings), job.settings.seed, job.engine.share(model))
+def _stages(workload: Workload, model: Arrays) -> Stages:
+    return Stages(Variant.of(workload.settings), workload.settings.seed, workload.engine.share(model))
 
 
-def _batches(job: Job, labels: Mapping[str, np.ndarray]) -> list[list[tuple[Rows, Any]]]:
-    return [[(recording, labels.get(recording.name)) for recording in batch] for batch in job.batches()]
+def _batches(workload: Workload, labels: Mapping[str, np.ndarray]) -> list[list[tuple[FeatureSource, Any]]]:
+    return [[(recording, labels.get(recording.name)) for recording in batch] for batch in workload.batches()]
 
 
-def apply(job: Job, model: Arrays, labels: Mapping[str, np.ndarray] | None = None) -> dict[str, Segments]:
-    done = job.engine.map(
-        job.prefix + "decode", _stages(job, model).decode, _batches(job, labels or {}), uses_network=True
+def apply(workload: Workload, model: Arrays, labels: Mapping[str, np.ndarray] | None = None) -> dict[str, Segments]:
+    done = workload.engine.map(
+        workload.prefix + "label", _stages(workload, model).label, _batches(workload, labels or {}), wants_gpu=True
     )
     return {r.name: segments for batch, answers in done for (r, _), segments in zip(batch, answers, strict=True)}
 
@@ -189,30 +190,32 @@ def apply(job: Job, model: Arrays, labels: Mapping[str, np.ndarray] | None = Non
 recognise = apply
 
 
-def explain(job: Job, model: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    return _stages(job, model).explain(job.recordings[0])
+def explain(workload: Workload, model: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    return _stages(workload, model).explain(workload.recordings[0])
 
 
-def fit(job: Job, before: Mapping[str, Segments]) -> Found:
+def fit(workload: Workload, before: Mapping[str, Segments]) -> Found:
     """As published, each run starts afresh, so `before` goes unused."""
-    variant, engine, seed = Variant.of(job.settings), job.engine, job.settings.seed
-    embedding = partial(_fit_embedding, job.sample(), variant, job.settings.steps, seed)
-    model = engine.run(job.prefix + "embedding", embedding, uses_network=True)
+    variant, engine, seed = Variant.of(workload.settings), workload.engine, workload.settings.seed
+    embedding = partial(_fit_embedding, workload.sample(), variant, workload.settings.steps, seed)
+    model = engine.run(workload.prefix + "embedding", embedding, wants_gpu=True)
     if variant.clustering == "kmeans":
-        centres = partial(_stages(job, model).centres, job.sample())
-        model = model | {"centres": engine.run(job.prefix + "k-means", centres, uses_network=True)}
+        centres = partial(_stages(workload, model).centres, workload.sample())
+        model = model | {"centres": engine.run(workload.prefix + "k-means", centres, wants_gpu=True)}
 
-    stages = _stages(job, model)
-    clusters = job.map("cluster", stages.cluster, uses_network=True)
+    stages = _stages(workload, model)
+    clusters = workload.map("cluster", stages.cluster, wants_gpu=True)
     labels = {name: own.labels for name, own in clusters.items()}
     if variant.clustering == "two-step" and variant.assignment == "hub":
-        with engine.progress.timed(job.prefix + "assign"):
+        with engine.progress.timed(workload.prefix + "assign"):
             cliques = assignment.assign(np.array([own.centroids for own in clusters.values()]), seed)
         labels = {
             name: np.argsort(row).astype(np.uint8)[own]
             for (name, own), row in zip(labels.items(), cliques, strict=True)
         }
 
-    summed = engine.map(job.prefix + "gaussians", stages.moments, _batches(job, labels), uses_network=True)
+    summed = engine.map(workload.prefix + "gaussians", stages.moments, _batches(workload, labels), wants_gpu=True)
     model = model | flatten("gaussians.", Gaussians.fit(np.asarray(sum(part for _, part in summed))))
-    return Found(model, list(map(str, range(int(model["steps"])))), apply(job, model, labels), bool(model["shared"]))
+    return Found(
+        model, list(map(str, range(int(model["steps"])))), apply(workload, model, labels), bool(model["shared"])
+    )

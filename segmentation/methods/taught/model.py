@@ -7,25 +7,27 @@ say to the end, because self-training alone drifts on noisy features.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
+from segmentation.arrays import NO_LABEL
 from segmentation.methods.consensus.count import choose_count
 from segmentation.methods.consensus.projection import Projection, fit_projection
 from segmentation.methods.consensus.search import search
 from segmentation.methods.rows import Scaler, pool, relative_time, smooth, unpool
 from segmentation.methods.semi_markov.boundaries import sharpen
 from segmentation.methods.semi_markov.chain import Chain, Counts, places, recentred
+from segmentation.methods.semi_markov.em import OWN_SHARE, Estimate, Part, run_em
 from segmentation.segments import run_edges
 
-UNLABELLED = -1
 # As observations for each step's length of rows.
 _CLASSIFIER_WEIGHT, _DISCOVERY_WEIGHT = 4.0, 6.0
 _CLAMP = 50.0
-_ROUNDS, _FOLDS, _OWN_SHARE = 4, 6, 0.08
+_ROUNDS, _FOLDS = 4, 6
 _PRIOR_STEPS = 0.3
 _TRAINING_VALUES = 8_000_000
 # Recordings hold cycles if they are this many times as long as one of each step.
@@ -35,7 +37,7 @@ _CYCLES_FROM = 4
 _LEFT_OUT_STEPS, _NAMED_SHARE = 0.3, 0.25
 
 
-class Witnesses(NamedTuple):
+class Scorers(NamedTuple):
     """`meaning` gives each discovered step's chance of being each state."""
 
     projection: Projection
@@ -46,8 +48,8 @@ class Witnesses(NamedTuple):
     log_prior: np.ndarray
 
 
-class _Seen(NamedTuple):
-    """One recording, pooled. `evidence` is the witnesses' and the labels' part of each state's score."""
+class _Scored(NamedTuple):
+    """One recording, pooled. `evidence` is the scorers' and the labels' part of each state's score."""
 
     rows: np.ndarray
     place: np.ndarray
@@ -59,8 +61,8 @@ def _shares(labels: np.ndarray, states: int, size: int) -> np.ndarray:
     return pool((labels[:, None] == np.arange(states)).astype(np.float32), size)
 
 
-def _see(witnesses: Witnesses, rows: np.ndarray, labels: np.ndarray | None) -> tuple[_Seen, np.ndarray]:
-    projection, discovered, meaning, weights, bias, log_prior = witnesses
+def _scored(scorers: Scorers, rows: np.ndarray, labels: np.ndarray | None) -> tuple[_Scored, np.ndarray]:
+    projection, discovered, meaning, weights, bias, log_prior = scorers
     (embedded, _, _), sharp = projection(rows)
     logits = sum(wide @ weights[columns] for columns, wide in projection.described(rows)) + bias
     evidence = _CLASSIFIER_WEIGHT * (np.log(softmax(logits, axis=1) + 1e-3) - log_prior)
@@ -68,29 +70,29 @@ def _see(witnesses: Witnesses, rows: np.ndarray, labels: np.ndarray | None) -> t
     evidence /= projection.pace
     if labels is not None:
         evidence += _CLAMP * _shares(labels, len(bias), projection.size)
-    return _Seen(embedded, places(relative_time(len(embedded))), evidence), sharp
+    return _Scored(embedded, places(relative_time(len(embedded))), evidence), sharp
 
 
 class TaughtModel(NamedTuple):
     """The first `classes` states are the labels'. Any others are steps that the labels leave out."""
 
-    witnesses: Witnesses
+    scorers: Scorers
     chain: Chain
     classes: int
 
     def label(self, rows: np.ndarray, labels: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's class, or UNLABELLED if it is none of them, and its confidence."""
-        size, pace, chain = self.witnesses.projection.size, self.witnesses.projection.pace, self.chain
-        seen, sharp = _see(self.witnesses, rows, labels)
-        posterior = witnessed = chain.decode(seen.evidence).posterior
+        """Each row's class, or NO_LABEL if it is none of them, and its confidence."""
+        size, pace, chain = self.scorers.projection.size, self.scorers.projection.pace, self.chain
+        seen, sharp = _scored(self.scorers, rows, labels)
+        posterior = scored = chain.infer(seen.evidence).posterior
         for _ in range(2):
             scores = chain.scores(recentred(seen.rows, posterior, chain.means), seen.place, pace)
-            posterior = chain.decode(scores + seen.evidence).posterior
+            posterior = chain.infer(scores + seen.evidence).posterior
         states = posterior.argmax(1)
         nearby = softmax(smooth(seen.evidence, pace / 2) * pace / 4, axis=1)
-        confidence = (posterior * witnessed * nearby)[np.arange(len(states)), states].clip(0, 1) ** (1 / 3)
+        confidence = (posterior * scored * nearby)[np.arange(len(states)), states].clip(0, 1) ** (1 / 3)
         found = sharpen(states, size, sharp)
-        return np.where(found < self.classes, found, UNLABELLED), unpool(confidence, size, len(rows))
+        return np.where(found < self.classes, found, NO_LABEL), unpool(confidence, size, len(rows))
 
 
 def _meaning(steps: np.ndarray, shares: np.ndarray, pace: float) -> tuple[np.ndarray, np.ndarray]:
@@ -115,13 +117,13 @@ def _classifier(wide: np.ndarray, states: np.ndarray, count: int) -> tuple[np.nd
     return weights, bias, np.log((np.bincount(states, minlength=count) + 1) / (len(states) + count))
 
 
-def _witnesses(
+def _scorers(
     recordings: Sequence[np.ndarray],
     labels: Mapping[int, np.ndarray],
     classes: int,
     projection: Projection,
     chain: Chain,
-) -> Witnesses:
+) -> Scorers:
     steps = [chain.posterior(projection(recordings[index])[0].rows, projection.pace)[0] for index in labels]
     shares = np.concatenate([_shares(rows, classes, projection.size) for rows in labels.values()])
     meaning, shares = _meaning(np.concatenate(steps), shares, projection.pace)
@@ -133,63 +135,68 @@ def _witnesses(
         for columns, block in projection.described(recordings[index]):
             wide[first : first + chosen.sum(), columns] = block[chosen]
         first += chosen.sum()
-    return Witnesses(projection, chain, meaning, *_classifier(wide, shares[usable].argmax(1), shares.shape[1]))
+    return Scorers(projection, chain, meaning, *_classifier(wide, shares[usable].argmax(1), shares.shape[1]))
 
 
-def _self_train(seen: list[_Seen], labelled: np.ndarray, projection: Projection) -> Chain:
-    """The unlabelled recordings together weigh no more than the labelled. Each is decoded by a model of the others."""
-    states, (width, pace) = seen[0].evidence.shape[1], (seen[0].rows.shape[1], projection.pace)
-    rows, folds = [one.rows for one in seen], np.cumsum(~labelled) % _FOLDS
-    beliefs = [
-        softmax(one.evidence, axis=1).astype(np.float32) * known for one, known in zip(seen, labelled, strict=True)
-    ]
-    moves = [np.zeros((states, states)) for _ in seen]
-    for index in np.flatnonzero(labelled).tolist():
-        order = (states_of := smooth(seen[index].evidence, 2).argmax(1))[run_edges(states_of)[:-1]]
-        np.add.at(moves[index], (order[:-1], order[1:]), 1)
-    weights = labelled.astype(float)
-    for done in range(_ROUNDS + 1):
-        counts = [
-            Counts(belief.sum(0), belief.T @ own, one.place.T @ belief, moved, belief[0], belief[-1])
-            for belief, own, one, moved in zip(beliefs, rows, seen, moves, strict=True)
-        ]
-        stacked = [np.array(part) for part in zip(*counts, strict=True)]
+class _Recording(Part):
+    """At first nothing is believed of one without labels."""
 
-        def fitted(weights: np.ndarray, scatter: np.ndarray, stacked: list[np.ndarray] = stacked) -> Chain:
-            total = Counts(*(np.tensordot(weights, part, 1) for part in stacked))
+    def __init__(self, scored: _Scored, pace: float, *, labelled: bool) -> None:
+        self._scored, self._pace, self.edges = scored, pace, np.array([0, len(scored.rows)])
+        self.rows, self.place, evidence = scored
+        self.belief, self.moves = np.zeros(evidence.shape, np.float32), np.zeros((evidence.shape[1],) * 2)
+        if labelled:
+            self.belief[:], states = softmax(evidence, axis=1), smooth(evidence, 2).argmax(1)
+            order = states[run_edges(states)[:-1]]
+            np.add.at(self.moves, (order[:-1], order[1:]), 1)
+
+    def infer(self, chain: Chain, *, first: bool) -> tuple[np.ndarray, float]:
+        if first:  # the Gaussians know only the labelled recordings' cameras and people, so they have no say yet
+            chain = chain._replace(means=0 * chain.means)
+        inferred = chain.infer(chain.scores(self.rows, self.place, self._pace) + self._scored.evidence)
+        self.moves = inferred.moves
+        return inferred.posterior, inferred.evidence
+
+    def recentre(self, means: np.ndarray) -> None:
+        self.rows = recentred(self._scored.rows, self.belief, means)
+
+
+def _self_train(scored: list[_Scored], labelled: np.ndarray, projection: Projection) -> Chain:
+    """The unlabelled recordings together weigh no more than the labelled."""
+    pace, folds = projection.pace, np.cumsum(~labelled) % _FOLDS
+    parts = [_Recording(one, pace, labelled=known) for one, known in zip(scored, labelled, strict=True)]
+
+    def maximise(done: int) -> Estimate:
+        weights = np.where(labelled, 1.0, min(labelled.sum() / max((~labelled).sum(), 1), 1) if done else 0)
+        stacked = [np.array(column) for column in zip(*(part.counts() for part in parts), strict=True)]
+
+        def fitted(weights: np.ndarray, scatter: np.ndarray) -> Chain:
+            total = Counts(*(np.tensordot(weights, column, 1) for column in stacked))
             return Chain.fit(total.means(pace), scatter, total, pace, placed=projection.whole)
 
-        means = fitted(weights, np.eye(width)).means
-        residuals = [smooth(own - belief @ means, 0.3 * pace) for own, belief in zip(rows, beliefs, strict=True)]
-        scatter = sum(w * r.T @ r for w, r in zip(weights, residuals, strict=True)) / (weights @ list(map(len, rows)))
-        if done == _ROUNDS:
-            break
-        chains = [
-            fitted(weights * np.where((folds == fold) & ~labelled, _OWN_SHARE, 1), scatter) for fold in range(_FOLDS)
-        ]
-        for index, one in enumerate(seen):
-            chain = chains[folds[index]]
-            # At first the Gaussians know only the labelled recordings' cameras and people, so they have no say.
-            chain = chain if done else chain._replace(means=0 * means)
-            decoded = chain.decode(chain.scores(rows[index], one.place, pace) + one.evidence)
-            beliefs[index] = (beliefs[index] + decoded.posterior) / 2 if done else decoded.posterior
-            moves[index], rows[index] = decoded.moves, recentred(one.rows, beliefs[index], means)
-        weights[~labelled] = min(labelled.sum() / max((~labelled).sum(), 1), 1)
-    return fitted(weights, scatter)
+        means = fitted(weights, np.eye(parts[0].rows.shape[1])).means
+        residuals = [smooth(part.rows - part.belief @ means, 0.3 * pace) for part in parts]
+        scatter = sum(w * r.T @ r for w, r in zip(weights, residuals, strict=True)) / (
+            weights @ list(map(len, residuals))
+        )
+        without = cache(lambda fold: fitted(weights * np.where((folds == fold) & ~labelled, OWN_SHARE, 1), scatter))
+        return Estimate(means, lambda index: without(folds[index]), lambda: fitted(weights, scatter))
+
+    return run_em(parts, maximise, _ROUNDS)[0]
 
 
-def fit(
+def fit_model(
     recordings: Sequence[np.ndarray], lengths: Sequence[int], labels: Mapping[int, np.ndarray], classes: int, seed: int
 ) -> TaughtModel:
-    """`labels` has, for some recordings, each row's class from 0, or UNLABELLED."""
-    runs = [np.diff(edges := run_edges(rows))[rows[edges[:-1]] != UNLABELLED] for rows in labels.values()]
+    """`labels` has, for some recordings, each row's class from 0, or NO_LABEL."""
+    runs = [np.diff(edges := run_edges(rows))[rows[edges[:-1]] != NO_LABEL] for rows in labels.values()]
     pace = float(np.concatenate(runs).mean())
-    partial = np.mean([(rows == UNLABELLED).mean() for rows in labels.values()]) > 0.02
-    whole = np.median(lengths) < _CYCLES_FROM * pace * max(classes, 5 * partial)
+    partial = np.mean([(rows == NO_LABEL).mean() for rows in labels.values()]) > 0.02
+    whole = np.median(lengths) < _CYCLES_FROM * pace * (max(classes, 5) if partial else classes)
     projection, sample = fit_projection(recordings, Scaler.fit(recordings), pace, bool(whole))
-    count = max(classes + partial, choose_count(sample.corpus, seed))
+    count = max(classes + 1 if partial else classes, choose_count(sample.corpus, seed))
     discovered = search(sample, count, seed).solution.chain
-    witnesses = _witnesses(recordings, labels, classes, projection, discovered)
-    seen = [_see(witnesses, rows, labels.get(index))[0] for index, rows in enumerate(recordings)]
+    scorers = _scorers(recordings, labels, classes, projection, discovered)
+    seen = [_scored(scorers, rows, labels.get(index))[0] for index, rows in enumerate(recordings)]
     labelled = np.array([index in labels for index in range(len(recordings))])
-    return TaughtModel(witnesses, _self_train(seen, labelled, projection), classes)
+    return TaughtModel(scorers, _self_train(seen, labelled, projection), classes)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError
 
+from segmentation.arrays import Arrays
 from segmentation.errors import ActionsegError, Missing
 
 FORMAT = 2
@@ -84,10 +85,17 @@ def dump_table(table: pa.Table, header: Header) -> bytes:
     return bytes(sink.getvalue())
 
 
+def table_header(footer: bytes, where: str) -> Header:
+    try:
+        return load_json((pq.read_schema(pa.BufferReader(footer)).metadata or {}).get(_KEY.encode(), b""), where)
+    except (pa.ArrowException, OSError, ValueError):
+        raise _unreadable(where) from None
+
+
 def load_table(data: bytes, where: str, columns: list[str] | None = None) -> tuple[pa.Table, Header]:
+    header = table_header(data, where)
     try:
         file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-        header = load_json((file.schema_arrow.metadata or {}).get(_KEY.encode(), b""), where)
         table = file.read(columns)
     except (pa.ArrowException, OSError, ValueError):
         raise _unreadable(where) from None
@@ -103,12 +111,12 @@ def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
     return total
 
 
-def dump_arrays(arrays: dict[str, np.ndarray], header: Header) -> bytes:
+def dump_arrays(arrays: Arrays, header: Header) -> bytes:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     return safetensors.numpy.save(contiguous, {_KEY: _dump(header | {"checksum": _checksum(contiguous)})})
 
 
-def load_arrays(data: bytes, where: str) -> tuple[dict[str, np.ndarray], Header]:
+def load_arrays(data: bytes, where: str) -> tuple[Arrays, Header]:
     try:
         arrays = safetensors.numpy.load(data)
         # safetensors gives metadata for paths only. The file opens with the length of its JSON header.
@@ -126,9 +134,9 @@ def dump_parts(parts: Mapping[str, Mapping[str, np.ndarray]], header: Header) ->
     return dump_arrays({f"{part}/{name}": a for part, arrays in parts.items() for name, a in arrays.items()}, header)
 
 
-def load_parts(data: bytes, where: str) -> tuple[dict[str, dict[str, np.ndarray]], Header]:
+def load_parts(data: bytes, where: str) -> tuple[dict[str, Arrays], Header]:
     arrays, header = load_arrays(data, where)
-    parts: dict[str, dict[str, np.ndarray]] = {}
+    parts: dict[str, Arrays] = {}
     for key, array in arrays.items():
         part, _, name = key.rpartition("/")
         parts.setdefault(part, {})[name] = array

@@ -13,19 +13,19 @@ from segmentation.storage.out.runs import Out
 _PARTIAL_GRACE_S = 3600
 
 
-def forget_pictures(out: Out, record: RunRecord, keys: set[str]) -> None:
+def forget_thumbnails(out: Out, record: RunRecord, keys: set[str]) -> None:
     """Every run that is kept loses its pictures of all videos but those with these keys."""
     for run in record.history:
         name = layout.run_file(run, layout.PICTURES)
         try:
-            pictures = out.pictures(run)
+            pictures = out.thumbnails(run)
         except Missing:
             continue
         except formats.Unreadable:  # some of them may still be there to see
             out.store.delete([name])
             continue
         if len(kept := [picture for picture in pictures if picture.key in keys]) < len(pictures):
-            out.store.write(name, formats.dump_table(results.pictures_table(kept), {"run": run}))
+            out.store.write(name, formats.dump_table(results.thumbnails_table(kept), {"run": run}))
 
 
 def prune(out: Out, record: RunRecord, *, keeping: Collection[str]) -> None:

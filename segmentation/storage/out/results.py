@@ -11,10 +11,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from segmentation.arrays import Arrays
 from segmentation.errors import Missing
 from segmentation.redaction import without_secrets
 from segmentation.segments import Segments, run_edges
-from segmentation.storage.out.formats import Unreadable
+from segmentation.storage.out.formats import Header, Unreadable
 from segmentation.storage.out.records import RunRecord
 
 _SEGMENTS = pa.schema(
@@ -29,6 +30,7 @@ _VIDEOS = pa.schema(
     + [("origin_s", pa.float64()), ("read_as", pa.string()), ("clock", pa.string())]
 )
 _PICTURES = pa.schema([("video", pa.string()), ("key", pa.string()), ("frame", pa.int64()), ("jpeg", pa.binary())])
+_FORMAT_1_PARTS = {"jury": "ensemble", "verdicts": "label_maps", "witnesses": "scorers"}
 
 
 class Item(NamedTuple):
@@ -58,7 +60,7 @@ def usable_keys(items: list[Item]) -> dict[str, str]:
     return {item.video: item.key for item in items if not item.reason}
 
 
-class Picture(NamedTuple):
+class Thumbnail(NamedTuple):
     """A typical frame of a step, from the version of the video that has this cache key."""
 
     video: str
@@ -77,9 +79,9 @@ class Result:
     record: RunRecord
     items: list[Item]
     segments: dict[str, Segments] = field(default_factory=dict)
-    models: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    models: dict[str, Arrays] = field(default_factory=dict)
     truth: dict[str, Segments] = field(default_factory=dict)
-    pictures: list[Picture] = field(default_factory=list)
+    thumbnails: list[Thumbnail] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
 
     @contextmanager
@@ -111,12 +113,22 @@ class Result:
         return {video: steps.renamed(self.names(self.activities[video])) for video, steps in chosen.items()}
 
 
-def pictures_table(pictures: list[Picture]) -> pa.Table:
+def migrated_models(models: dict[str, Arrays], header: Header) -> dict[str, Arrays]:
+    def renamed(key: str) -> str:
+        part, dot, rest = key.partition(".")
+        return _FORMAT_1_PARTS.get(part, part) + dot + rest
+
+    if header["format"] > 1:
+        return models
+    return {name: {renamed(key): array for key, array in model.items()} for name, model in models.items()}
+
+
+def thumbnails_table(pictures: list[Thumbnail]) -> pa.Table:
     return pa.Table.from_pylist([picture._asdict() for picture in pictures], _PICTURES)
 
 
-def table_pictures(table: pa.Table) -> list[Picture]:
-    return [Picture(**row) for row in table.to_pylist()]
+def table_thumbnails(table: pa.Table) -> list[Thumbnail]:
+    return [Thumbnail(**row) for row in table.to_pylist()]
 
 
 def items_table(items: list[Item]) -> pa.Table:

@@ -22,7 +22,7 @@ from segmentation.storage.out.cache import digest
 from segmentation.storage.out.formats import DAMAGE, Header
 from segmentation.storage.out.people import Options
 from segmentation.storage.out.records import Marker, RunRecord
-from segmentation.storage.out.results import Item, Picture, Result
+from segmentation.storage.out.results import Item, Result, Thumbnail
 
 
 class Head(NamedTuple):
@@ -115,8 +115,8 @@ class Out:
         tag = None
         if self.marker:
             with suppress(*DAMAGE):
-                data, tag = self.store.read_tagged(self.head_file)
-                header = formats.load_table(data, self.store.uri(self.head_file))[1]
+                footer, tag = self.store.read_tail(self.head_file)
+                header = formats.table_header(footer, self.store.uri(self.head_file))
                 return Head(header["run"], header.get("names"), tag)
         return Head(tag=tag)
 
@@ -147,8 +147,8 @@ class Out:
     def segments(self, run: str, name: str) -> dict[str, Segments]:
         return results.table_segments(self.table(layout.run_file(run, name))[0])[0]
 
-    def pictures(self, run: str) -> list[Picture]:
-        return results.table_pictures(self.table(layout.run_file(run, layout.PICTURES))[0])
+    def thumbnails(self, run: str) -> list[Thumbnail]:
+        return results.table_thumbnails(self.table(layout.run_file(run, layout.PICTURES))[0])
 
     def load(self, run: str) -> Result:
         """It can do without its model, true labels, pictures and one copy of its record. `damage` then says so."""
@@ -161,17 +161,23 @@ class Out:
         result.segments = self.segments(run, layout.UNNAMED if record.names else layout.SEGMENTS)
         with suppress(*DAMAGE):
             key = layout.run_file(run, layout.MODEL)
-            result.models = formats.load_parts(self.store.read(key), self.store.uri(key))[0]
+            result.models = results.migrated_models(*formats.load_parts(self.store.read(key), self.store.uri(key)))
         if any(notes.method and name not in result.models for name, notes in record.activities.items()):
             result.damage.append(f"the model of run {run} is damaged or missing")
         with result.unless_damaged(expected=False):
             result.truth = self.segments(run, layout.TRUTH)
         with result.unless_damaged(expected=record.pictures and record.of_videos):
-            result.pictures = self.pictures(run)
+            result.thumbnails = self.thumbnails(run)
         return result
 
-    def latest(self) -> Latest:
+    def latest(self, *, checking_head: bool = False) -> Latest:
+        """The head's footer names the run. A job checks the rest too, which users read and the job can mend."""
         head, newest, damage = self.head(), None, []
+        if checking_head and head.run:
+            try:
+                self.table(self.head_file)
+            except DAMAGE:
+                head = Head(tag=head.tag)
         numbers: list[dict[str, int]] = []
         for run in self.newest_runs(head):
             newest = newest or run
@@ -212,7 +218,7 @@ class Out:
             if result.truth:
                 tables[layout.TRUTH] = results.segments_table(result.truth, result.activities)
             if record.pictures and record.of_videos:
-                tables[layout.PICTURES] = results.pictures_table(result.pictures)
+                tables[layout.PICTURES] = results.thumbnails_table(result.thumbnails)
         files |= {name: formats.dump_table(table, {"run": record.run}) for name, table in tables.items()}
         copy = {"run": record.run, "record": record.model_dump()}
         files[layout.VIDEOS] = formats.dump_table(results.items_table(result.items), copy)

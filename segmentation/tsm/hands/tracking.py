@@ -13,7 +13,7 @@ _HAND_IN_PALMS = 2.8
 _TILE_IN_PALMS = 5.0
 _TILE_OVERLAP = 0.25
 # The scores at which a hand is taken up, if still and if moving, and at which it is followed.
-_NEW, _FOLLOWED = (0.8, 0.6), 0.4
+_NEW_STILL, _NEW_MOVING, _FOLLOWED = 0.8, 0.6, 0.4
 # A square moves if this share of its cells, of so many pixels, have changed by so many grey levels.
 _MOVING, _CELL, _CHANGED = 0.1, 8, 10
 _REACH_PALMS = 2.5
@@ -118,7 +118,8 @@ class Tracker:
             # A palm that is half hidden looks small, so a size is quick to grow and slow to shrink.
             side, change = self._palms[slot, 2], palms[index, 3] - self._palms[slot, 2]
             self._take(slot, palms[index], side + change * (0.5 if change > 0 else 0.1), moving=moving[index])
-        new = [i for i, palm in enumerate(palms) if i not in followed.values() and palm[0] >= _NEW[moving[i]]]
+        least = [_NEW_MOVING if moves else _NEW_STILL for moves in moving]
+        new = [i for i, palm in enumerate(palms) if i not in followed.values() and palm[0] >= least[i]]
         new = sorted(new, key=lambda index: not moving[index])[:2]
         for index in new:
             middle = palms[new, 1].mean() if len(new) == 2 else width / 2

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from segmentation.arrays import Arrays
 from segmentation.networks.resnets import Block, resnet_stages
 from segmentation.tsm.design import HAND_BACKBONE, Design
 from segmentation.tsm.network.fusion import HAND_CHANNELS, HandFusion
@@ -46,11 +47,11 @@ class HandTsm(nn.Module):
             return parts
 
         self.scene = trunk(design.backbone, design.stages)
-        self.hands = nn.ModuleList(trunk(HAND_BACKBONE, _HAND_STAGES) for _ in range(2 * design.hands))
+        self.hands = nn.ModuleList(trunk(HAND_BACKBONE, _HAND_STAGES) for _ in range(2 if design.hands else 0))
         self.fusion = HandFusion(_width(self.scene[1])) if design.hands else None
         width = _width(self.scene[-1])
         if design.shortcuts:
-            width = 2 * (width + HAND_CHANNELS * design.hands)
+            width = 2 * (width + HAND_CHANNELS if design.hands else width)
         self.dropout = nn.Dropout(_DROPOUT)
         self.classifier = nn.Linear(width, classes)
 
@@ -58,7 +59,7 @@ class HandTsm(nn.Module):
         self.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()}, assign=True)
         return self
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> Arrays:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
     def freeze(self, parts: int) -> None:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segmentation.methods.taec.networks import temporal_stage
+from segmentation.arrays import NO_LABEL, Arrays
 from segmentation.networks import devices
+from segmentation.networks.tcn import temporal_stage
 from segmentation.segments import run_edges
-from segmentation.tsm.training.clips import UNLABELLED
 
 _STAGES, _LAYERS, _CHANNELS = 3, 6, 64
 _UPDATES, _LEARNING_RATE, _LONGEST_EXCERPT = 500, 1e-3, 512
@@ -39,7 +39,7 @@ class MsTcn(nn.Module):
 def _loss(logits: Tensor, labels: Tensor) -> Tensor:
     logs = logits.log_softmax(1)
     jumps = (logs[..., 1:] - logs[..., :-1].detach()).square().clamp(max=_TRUNCATION**2)
-    wrong = functional.nll_loss(logs, labels.expand(len(logs), -1), ignore_index=UNLABELLED, reduction="sum")
+    wrong = functional.nll_loss(logs, labels.expand(len(logs), -1), ignore_index=NO_LABEL, reduction="sum")
     return (wrong + _SMOOTHNESS * jumps.mean(1).sum()) / len(labels)
 
 
@@ -54,7 +54,7 @@ def _excerpt(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return rows[start : start + _LONGEST_EXCERPT]
 
 
-def train(videos: Sequence[np.ndarray], labels: Sequence[np.ndarray], classes: int, seed: int) -> dict[str, np.ndarray]:
+def train(videos: Sequence[np.ndarray], labels: Sequence[np.ndarray], classes: int, seed: int) -> Arrays:
     where, rng = devices.device(), np.random.default_rng(seed)
     torch.manual_seed(seed)
     network = MsTcn(videos[0].shape[1], classes).to(where)

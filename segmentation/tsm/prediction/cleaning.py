@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from segmentation.tsm.training.clips import runs_of
+from segmentation.segments import runs_of
 
 KAPPAS = (1.0, 1.25, 1.5, 1.75, 2.0)
 

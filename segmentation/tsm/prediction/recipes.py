@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segmentation.arrays import Arrays
 from segmentation.execution.engine import Engine, on_device
 from segmentation.features.recipes import Reader
 from segmentation.progress import warn
@@ -13,9 +14,9 @@ from segmentation.settings import DEFAULT_FPS, ExtractSettings, PredictSettings,
 from segmentation.storage.out.cache import Cached
 from segmentation.storage.source.recordings import Recording, Source
 from segmentation.tsm.design import Design, View
-from segmentation.tsm.model_files import Arrays, load_model
+from segmentation.tsm.model_files import load_model
 from segmentation.tsm.prediction.cleaning import cleaned
-from segmentation.tsm.reading import Viewed, Viewer, Viewing
+from segmentation.tsm.reading import TsmRecipe, VideoViews, ViewMaker
 from segmentation.video.decode import Ending
 
 _WINDOWS_AT_ONCE = 8
@@ -65,26 +66,26 @@ def _cached(rows: np.ndarray, ending: Ending) -> Cached:
     return Cached(rows, *ending._replace(timeline=timeline))
 
 
-def _read_features(viewer: Viewer, runner: Runner, every: float, recording: Recording, key: str) -> Cached:
-    features = runner.features(viewing := Viewing(viewer, recording), every)
-    timeline = viewing.ending.timeline.around((np.arange(len(features)) * every).astype(int))
-    return _cached(features, viewing.ending._replace(timeline=timeline))
+def _read_features(maker: ViewMaker, runner: Runner, every: float, recording: Recording, key: str) -> Cached:
+    features = runner.features(views := VideoViews(maker, recording), every)
+    timeline = views.ending.timeline.around((np.arange(len(features)) * every).astype(int))
+    return _cached(features, views.ending._replace(timeline=timeline))
 
 
 def _read_labels(
-    viewer: Viewer, runner: Runner, step: int | None, shortest: np.ndarray, recording: Recording, key: str
+    maker: ViewMaker, runner: Runner, step: int | None, shortest: np.ndarray, recording: Recording, key: str
 ) -> Cached:
     """Without a `step`, the MS-TCN answers."""
-    viewing = Viewing(viewer, recording)
+    views = VideoViews(maker, recording)
     if step:
-        probabilities = runner.probabilities(viewing, step)
+        probabilities = runner.probabilities(views, step)
     else:
-        probabilities = [on_device(runner.refined, runner.features(viewing, runner.design.stride), len(viewing.found))]
+        probabilities = [on_device(runner.refined, runner.features(views, runner.design.stride), len(views.found))]
     rows = cleaned(probabilities, shortest)
-    return _cached(rows, viewing.ending)
+    return _cached(rows, views.ending)
 
 
-class _ModelRecipe(Viewed):
+class _ModelRecipe(TsmRecipe):
     def __init__(self, location: str, settings: RunSettings, source: Source) -> None:
         self.model = load_model(location)
         super().__init__(self.model.card.design, settings, source)
@@ -105,7 +106,7 @@ class FeatureRecipe(_ModelRecipe):
 
     def reader(self, engine: Engine) -> Reader:
         return partial(
-            _read_features, self.viewer(engine), self._runner(engine), self.design.fps / float(self.fps or 1)
+            _read_features, self.view_maker(engine), self._runner(engine), self.design.fps / float(self.fps or 1)
         )
 
 
@@ -121,4 +122,4 @@ class LabelRecipe(_ModelRecipe):
 
     def reader(self, engine: Engine) -> Reader:
         step, shortest = self.description["step"], np.array(self.description["shortest_runs"])
-        return partial(_read_labels, self.viewer(engine), self._runner(engine), step, shortest)
+        return partial(_read_labels, self.view_maker(engine), self._runner(engine), step, shortest)

@@ -24,7 +24,6 @@ class Windows:
         self._views: dict[int, View] = {}
         self._known: dict[int, np.ndarray] = {}
         self._rows = self._done = 0
-        self.count = 0
 
     def _run(self, centres: list[int]) -> None:
         for start in range(0, len(centres), self._batch):
@@ -32,7 +31,6 @@ class Windows:
             clips = np.add.outer(some, self._offsets).clip(0, self._rows - 1).tolist()
             answers = self._network(stacked([[self._views[row] for row in clip] for clip in clips]))
             self._known.update(zip(some, answers, strict=True))
-        self.count += len(centres)
 
     def _advance(self, last: int) -> np.ndarray:
         """The answers for the rows up to and including `last` that have not been given yet."""

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from segmentation.arrays import Arrays
 from segmentation.progress import Progress
 from segmentation.storage import Store
 from segmentation.storage.out import formats
 from segmentation.storage.out.records import Stored
 from segmentation.threads import one_thread_each
-from segmentation.tsm import model_files as models
+from segmentation.tsm import model_files
 from segmentation.tsm.design import Round, Task
-from segmentation.tsm.model_files import Arrays
 
 if TYPE_CHECKING:
     from segmentation.tsm.training.loop import Checkpoint
@@ -32,7 +32,7 @@ class Fitting(NamedTuple):
     pretrained: dict[str, bytes]
 
     def _stored(self) -> tuple[dict[str, Arrays], History]:
-        name = models.checkpoint_file(self.run)
+        name = model_files.checkpoint_file(self.run)
         parts, header = formats.load_parts(self.store.read(name), self.store.uri(name))
         return parts, formats.typed(_Rounds, header, self.store.uri(name)).history
 
@@ -41,7 +41,7 @@ class Fitting(NamedTuple):
         return {"network": parts.get("best", parts["network"])}, history
 
     def progress(self) -> History:
-        name = models.progress_file(self.run)
+        name = model_files.progress_file(self.run)
         try:
             return formats.load_typed(_Rounds, self.store.read(name), self.store.uri(name)).history
         except formats.DAMAGE:
@@ -68,8 +68,8 @@ class Fitting(NamedTuple):
         )
         if state.best is not state.network:
             parts["best"] = state.best
-        self.store.write(models.checkpoint_file(self.run), formats.dump_parts(parts, header))
-        self.store.write(models.progress_file(self.run), formats.dump_json(header))
+        self.store.write(model_files.checkpoint_file(self.run), formats.dump_parts(parts, header))
+        self.store.write(model_files.progress_file(self.run), formats.dump_json(header))
 
 
 @contextmanager
@@ -89,9 +89,3 @@ def narration(fitting: Fitting, progress: Progress) -> Iterator[Callable[[Histor
 
     with progress.timed("train"):
         yield tell
-
-
-def fit_here(fitting: Fitting, progress: Progress, *, gpu: bool) -> None:
-    with narration(fitting, progress) as tell:
-        for history in fitting.rounds(saving=True, gpu=gpu):
-            tell(history)

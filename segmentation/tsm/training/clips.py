@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.segments import run_edges
+from segmentation.arrays import NO_LABEL
+from segmentation.segments import runs_of
 from segmentation.tsm.design import Design
 
-UNLABELLED = -1
 # A class is drawn at most this many times as often as it occurs, so that a few stray rows cannot fill the batches.
 _MOST_BOOST = 10
 
@@ -20,19 +20,9 @@ class Clip(NamedTuple):
     label: int
 
 
-def runs_of(labels: Sequence[np.ndarray]) -> np.ndarray:
-    """Video, first row, end and class of each labelled run: (runs, 4)."""
-    runs = [
-        np.column_stack([np.full(len(edges) - 1, video), edges[:-1], edges[1:], rows[edges[:-1]]])
-        for video, (rows, edges) in enumerate(zip(labels, map(run_edges, labels), strict=True))
-    ]
-    every = np.concatenate(runs)
-    return np.asarray(every[every[:, 3] != UNLABELLED])
-
-
 def hold_out(labels: Sequence[np.ndarray], share: float, seed: int) -> list[int]:
     """Whole videos, but never the last one that shows a class."""
-    shown = [set(np.unique(rows).tolist()) - {UNLABELLED} for rows in labels]
+    shown = [set(np.unique(rows).tolist()) - {NO_LABEL} for rows in labels]
     left, held = Counter(label for classes in shown for label in classes), list[int]()
     for video in np.random.default_rng(seed).permutation(len(labels)).tolist():
         if len(held) < int(share * len(labels) + 1e-9) and min((left[c] for c in shown[video]), default=0) > 1:

@@ -20,10 +20,10 @@ from segmentation.settings import TrainSettings
 from segmentation.storage import Store
 from segmentation.storage.out import cache, formats
 from segmentation.storage.source.recordings import Recording, Source
-from segmentation.tsm import model_files as models
+from segmentation.tsm import model_files
 from segmentation.tsm.design import Design, View
 from segmentation.tsm.hands.weights import SHA256
-from segmentation.tsm.reading import VERSION, Viewed, Viewer, Viewing
+from segmentation.tsm.reading import VERSION, TsmRecipe, VideoViews, ViewMaker
 
 _CHUNK_ROWS = 256
 _QUALITY = 92
@@ -43,7 +43,7 @@ def write_footage(store: Store, key: str, views: Iterable[View]) -> None:
     while some := list(islice(rows, _CHUNK_ROWS)):
         pictures, boxes = zip(*some, strict=True)
         arrays = {"jpeg": np.frombuffer(b"".join(pictures), np.uint8), "edges": np.cumsum([0, *map(len, pictures)])}
-        store.write(models.frames_file(key, chunk), formats.dump_arrays(arrays | {"boxes": np.array(boxes)}, {}))
+        store.write(model_files.frames_file(key, chunk), formats.dump_arrays(arrays | {"boxes": np.array(boxes)}, {}))
         chunk += 1
 
 
@@ -51,7 +51,7 @@ def is_stored(store: Store, key: str) -> bool:
     """Whether all of a video's frames are there, and whole. They may show people, so users delete them."""
     try:
         for chunk in range(math.ceil(len(cache.get(store, key).features) / _CHUNK_ROWS)):
-            formats.load_arrays(store.read(name := models.frames_file(key, chunk)), store.uri(name))
+            formats.load_arrays(store.read(name := model_files.frames_file(key, chunk)), store.uri(name))
     except formats.DAMAGE:
         return False
     return True
@@ -74,7 +74,7 @@ class Footage:
 
     def _chunk(self, video: int, chunk: int) -> tuple[np.ndarray, np.ndarray]:
         if (video, chunk) not in self._chunks:
-            name = models.frames_file(self._keys[video], chunk)
+            name = model_files.frames_file(self._keys[video], chunk)
             arrays, _ = formats.load_arrays(self._store.read(name), self._store.uri(name))
             with self._appending:
                 edges = self._local.tell() + arrays["edges"]
@@ -87,7 +87,7 @@ class Footage:
         edges, boxes = self._chunk(video, row // _CHUNK_ROWS)
         start, end = edges[row % _CHUNK_ROWS :][:2].tolist()
         mosaic = np.asarray(Image.open(io.BytesIO(os.pread(self._local.fileno(), end - start, start))))
-        side = self._design.hand_size * self._design.hands
+        side = self._design.crop_size
         hands = mosaic[:side, : 2 * side].reshape(side, 2, side, 3).swapaxes(0, 1)
         return View(mosaic[: self._design.height, 2 * side :], hands, boxes[row % _CHUNK_ROWS])
 
@@ -96,30 +96,30 @@ def _boxes_key(tracking: object, recording: Recording) -> str:
     return cache.digest(*recording.identity, tracking)
 
 
-def _prepare(viewer: Viewer, store: Store, tracking: object, recording: Recording, key: str) -> cache.Cached:
+def _prepare(maker: ViewMaker, store: Store, tracking: object, recording: Recording, key: str) -> cache.Cached:
     known, boxes_key = None, _boxes_key(tracking, recording)
-    if viewer.detector:
+    if maker.detector:
         with suppress(cache.CacheMiss):
             known = cache.get(store, boxes_key).features
-    viewing = Viewing(viewer, recording, None if known is None else known[:, 1:].reshape(-1, 2, 4))
-    write_footage(store, key, viewing)
+    views = VideoViews(maker, recording, None if known is None else known[:, 1:].reshape(-1, 2, 4))
+    write_footage(store, key, views)
     if known is None:
-        known = np.column_stack([viewing.found, np.reshape(viewing.hands, (-1, 8))]).astype(np.float32)
-        if viewer.detector:
+        known = np.column_stack([views.found, np.reshape(views.hands, (-1, 8))]).astype(np.float32)
+        if maker.detector:
             cache.put(store, boxes_key, cache.Cached(known))
-    return cache.Cached(known[:, :1], *viewing.ending)
+    return cache.Cached(known[:, :1], *views.ending)
 
 
-class FootageRecipe(Viewed):
+class FootageRecipe(TsmRecipe):
     """Stores the footage. A row says whether a hand was found. The detector's boxes are cached apart, and kept."""
 
     def __init__(self, design: Design, settings: TrainSettings, source: Source, store: Store) -> None:
         super().__init__(design, settings, source)
         self._store, self._tracking = store, (VERSION, SHA256, design.fps, design.detect_every)
-        self.description["sizes"] = [design.height, design.width, design.hand_size * design.hands, self._tracking]
+        self.description["sizes"] = [design.height, design.width, design.crop_size, self._tracking]
 
     def boxes_keys(self, source: Source) -> set[str]:
         return {_boxes_key(self._tracking, recording) for recording in source.recordings}
 
     def reader(self, engine: Engine) -> Reader:
-        return partial(_prepare, self.viewer(engine), self._store, self._tracking)
+        return partial(_prepare, self.view_maker(engine), self._store, self._tracking)

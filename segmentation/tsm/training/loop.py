@@ -18,15 +18,15 @@ from torch import Tensor, distributed
 from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
+from segmentation.arrays import NO_LABEL, Arrays
 from segmentation.errors import ActionsegError
 from segmentation.networks import devices
 from segmentation.tsm.design import Round, Schedule, Task, View, best_round
 from segmentation.tsm.network.hand_tsm import HandTsm
 from segmentation.tsm.network.inputs import Augmentation, as_inputs, draw
-from segmentation.tsm.training.clips import UNLABELLED, Clip, ClipSampler
+from segmentation.tsm.training.clips import Clip, ClipSampler
 from segmentation.tsm.views import stacked
 
-Arrays = dict[str, np.ndarray]
 _WARM_UP, _SMOOTHING, _WEIGHT_DECAY, _LONGEST_GRADIENT = 0.1, 0.1, 0.01, 5.0
 # The classifier and the fusion start from nothing, so they learn this much faster than what is pretrained.
 _FRESH_RATE = 10
@@ -67,7 +67,7 @@ def _summed(values: Tensor) -> Tensor:
 
 def _sampler(task: Task, *, held_out: bool) -> ClipSampler:
     labels = [
-        rows if (video in task.held_out) == held_out else np.full_like(rows, UNLABELLED)
+        rows if (video in task.held_out) == held_out else np.full_like(rows, NO_LABEL)
         for video, rows in enumerate(task.labels)
     ]
     return ClipSampler(labels, task.design, surround=held_out or task.schedule.surround)

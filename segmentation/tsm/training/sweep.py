@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from segmentation.arrays import NO_LABEL, Arrays
 from segmentation.evaluation.metrics import OVERLAPS, score
 from segmentation.execution.engine import Engine, on_device
 from segmentation.segments import Segments
 from segmentation.tsm.design import Task, View
-from segmentation.tsm.model_files import Arrays, Cleaning
+from segmentation.tsm.model_files import Cleaning
 from segmentation.tsm.prediction.cleaning import KAPPAS, cleaned, shortest_runs
 from segmentation.tsm.prediction.recipes import Runner
-from segmentation.tsm.training.clips import UNLABELLED
 
 # So that this part takes no longer however much is labelled: an hour for the sweep, ten for the MS-TCN.
 _SWEPT_ROWS, _MSTCN_ROWS = 54_000, 540_000
@@ -43,7 +43,7 @@ def _features(task: Task, runner: Runner, batch: list[tuple[int, int]]) -> np.nd
 
 def _over(engine: Engine, name: str, stage: Any, videos: dict[int, np.ndarray]) -> list[np.ndarray]:
     batches = [[(video, len(labels))] for video, labels in videos.items()]
-    return [rows for _, rows in engine.map(name, stage, batches, uses_network=True)]
+    return [rows for _, rows in engine.map(name, stage, batches, wants_gpu=True)]
 
 
 def _train_mstcn(*arguments: Any) -> Arrays:
@@ -65,7 +65,7 @@ def _sweep(task: Task, runner: Runner, engine: Engine) -> Cleaning:
                 (Segments.from_rows(truth.astype(str)), Segments.from_rows(rows.astype(str)))
                 for truth, rows in zip(videos.values(), found, strict=True)
             ]
-            scores = score([pairs], matching="none", ignore=[str(UNLABELLED)])
+            scores = score([pairs], matching="none", ignore=[str(NO_LABEL)])
             f1[kappa] = float(np.mean([scores[f"f1@{overlap}"] for overlap in OVERLAPS]))
     kappa = max(reversed(KAPPAS), key=lambda kappa: f1.get(kappa, 0))  # of equals, the one that erases least
     return Cleaning(kappa=kappa, f1_by_kappa=f1, shortest_runs=options[kappa].tolist())
@@ -79,5 +79,5 @@ def tune(task: Task, parts: dict[str, Arrays], run: str, engine: Engine, *, mstc
         features = _over(engine, "features", partial(_features, task, runner), videos)
         labels = [rows[:: task.design.stride] for rows in videos.values()]
         fit = partial(on_device, _train_mstcn, features, labels, task.classes, task.seed)
-        parts["mstcn"] = engine.run("MS-TCN", fit, uses_network=True)
+        parts["mstcn"] = engine.run("MS-TCN", fit, wants_gpu=True)
     return _sweep(task, runner, engine)
