@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint gpu kuberay
+.PHONY: demo test test-slow lint gpu kuberay
 
 demo: .venv/installed
 	$(BIN)/actionseg demo
 
 test: .venv/installed
-	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not slow'
+
+test-slow: .venv/installed
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow
 
 gpu: .venv/installed
 	$(BIN)/python -m benchmarks.gpu

@@ -74,7 +74,8 @@ def _register(function: Callable[..., Any], command: Command) -> None:
         flag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
         parameters.append(inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=flag))
 
-    def run(as_json: bool = False, **given: Any) -> None:
+    def run(**given: Any) -> None:
+        as_json = given.pop("as_json", False)
         given = {
             name: _pairs(value) if isinstance(value, list) else value
             for name, value in given.items()

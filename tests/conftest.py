@@ -43,6 +43,15 @@ def rendered(tmp_path_factory):
     return folder
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that the workers end together."""
+    items.sort(
+        key=lambda item: (
+            item.path.stem not in ("test_train", "test_cluster", "test_local_ray", "test_faults", "test_docs")
+        )
+    )
+
+
 def pytest_sessionfinish(session):
     """CI sets ACTIONSEG_NO_SKIPS, and installs all that the tests need but the benchmark recordings."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

@@ -97,11 +97,13 @@ class RayEngine(Engine):
                     waiting.over()
                 ray.wait(list(tasks), timeout=1)
                 for task in ray.wait(list(tasks), num_returns=len(tasks), timeout=0)[0]:
+                    index = tasks.pop(task)  # first, since to cancel a task as it ends can crash Ray's driver
                     if (outcome := _next(task)) is None and task not in self._running:
                         self._running.add(task)
+                        tasks[task] = index
                     else:
                         self._running.discard(task)
-                        yield tasks.pop(task), outcome
+                        yield index, outcome
                 if self._running and resources.get("CPU"):
                     waiting.over()
                 waiting.go_on_or_fail()

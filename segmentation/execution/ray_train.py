@@ -3,9 +3,7 @@
 import os
 import secrets
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -13,7 +11,9 @@ from typing import Any, Literal, NamedTuple
 import ray
 import ray.train
 import torch
+from ray.exceptions import RayError
 from ray.train.torch import TorchConfig, TorchTrainer
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from segmentation.errors import ActionsegError, StorageError, UsageError
 from segmentation.execution.waiting import Wait
@@ -45,7 +45,7 @@ class _RollCall(NamedTuple):
     store: Store
     key: str
 
-    def say(self, state: Literal["waiting", "running", "abandoned"]) -> None:
+    def say(self, state: Literal["waiting", "running"]) -> None:
         self.store.write(self.key, state.encode())
 
     def state(self) -> str:
@@ -59,8 +59,6 @@ class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
 
     def on_start(self, group: Any, config: "_Config") -> None:
         """torch's meeting point listens on every interface, with no password. A Ray on loopback meets in a file."""
-        if config.roll_call.state() == "abandoned":
-            raise ActionsegError("the job has given up waiting for these workers")
         config.roll_call.say("running")
         if group.execute_single(0, ray.util.get_node_ip_address) != "127.0.0.1":
             return super().on_start(group, config)
@@ -91,9 +89,10 @@ def _gpus_are_real(waiting: Wait) -> bool:
     try:
         while not ray.wait([answer], timeout=1)[0]:
             waiting.go_on_or_fail()
-        return bool(ray.get(answer))
-    finally:
+    except BaseException:
         ray.cancel(answer)
+        raise
+    return bool(ray.get(answer))
 
 
 def _scaling(settings: TrainSettings, batch: int) -> ray.train.ScalingConfig:
@@ -108,14 +107,14 @@ def _scaling(settings: TrainSettings, batch: int) -> ray.train.ScalingConfig:
     return ray.train.ScalingConfig(num_workers=workers, use_gpu=on_gpus)
 
 
-def _fit(trainer: TorchTrainer, done: Future[None]) -> None:
+def _fit(trainer: TorchTrainer) -> str | None:
+    """Gives the cause of a failure."""
     try:
         trainer.fit()
-        done.set_result(None)
     except Exception as error:
         causes = [*getattr(error, "worker_failures", {}).values(), error]
-        cause = next((c for c in causes if isinstance(c, ActionsegError)), causes[0])
-        done.set_exception(ActionsegError(f"training failed: {' '.join(str(cause).split())[-300:]}"))
+        return str(next((c for c in causes if isinstance(c, ActionsegError)), causes[0]))
+    return None
 
 
 def fit_on_ray(loop: Loop, settings: TrainSettings, poll: Callable[[], None], *, may_grow: bool) -> None:
@@ -140,21 +139,26 @@ def fit_on_ray(loop: Loop, settings: TrainSettings, poll: Callable[[], None], *,
         scaling_config=scaling,
         run_config=run,
     )
-    done: Future[None] = Future()
     waiting = Wait(kind, wanted, settings.wait_timeout)
-    threading.Thread(target=_fit, args=[trainer, done], daemon=True).start()
+    # A task, since `fit` cannot be interrupted. It runs beside the driver, so that the loss of a node spares it.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    failure = ray.remote(_fit).options(num_cpus=0, max_retries=0, scheduling_strategy=here).remote(trainer)
     try:
-        while not wait([done], 3).done:
+        while not ray.wait([failure], timeout=3)[0]:
             with suppress(StorageError):
                 poll()
                 if roll_call.state() == "running":
                     waiting.over()
             waiting.go_on_or_fail()
     except BaseException:
-        with suppress(StorageError):
-            roll_call.say("abandoned")
+        ray.cancel(failure, force=True)
         raise
-    done.result()
+    try:
+        cause = ray.get(failure)
+    except RayError as error:
+        cause = str(error)
+    if cause is not None:
+        raise ActionsegError(f"training failed: {' '.join(cause.split())[-300:]}")
     poll()
     with suppress(OSError):
         system.delete_dir(f"{path}/{run.name}")

@@ -45,6 +45,7 @@ def test_a_submitted_job_gives_the_result_of_a_local_run(cluster, rendered, pref
     assert not {".venv", ".git", ".tools"} & {path.name for path in uploaded}
 
 
+@pytest.mark.slow
 def test_taec_on_shared_gpus_gives_the_result_of_a_local_run(cluster, prefix):
     write_archive(f"{prefix}/in", count=6)
     options = ["--steps", "4", "--method", "taec", "--gpu-fraction", "0.5"]
@@ -68,6 +69,7 @@ def test_only_the_actors_that_hold_a_gpu_can_see_one(cluster):
     assert "['', '0']" in done.stdout, done.stderr
 
 
+@pytest.mark.slow
 def test_two_workers_train_survive_a_kill_and_agree(cluster, rendered, prefix):
     upload(rendered / "videos", f"{prefix}/in")
     open_store(prefix).write("labels.csv", (rendered / "labels.csv").read_bytes())
@@ -104,6 +106,7 @@ def test_two_workers_train_survive_a_kill_and_agree(cluster, rendered, prefix):
     assert scores["result"]["with_background"]["mof"] > scores["equal_slices"]["with_background"]["mof"]
 
 
+@pytest.mark.slow
 def test_waiting_for_what_others_hold_is_told_and_ends(cluster, rendered, tmp_path):
     program = """if True:
         import ray, time
@@ -147,6 +150,7 @@ def scheduled_on_kubernetes(dashboard, bucket):
 
 
 @pytest.mark.parametrize("schedule", [scheduled_on_aws, scheduled_on_kubernetes])
+@pytest.mark.slow
 def test_each_schedules_own_command_line(cluster, prefix, schedule):
     write_archive(f"{prefix}/in")
     config = f'steps = 4\n[[archive]]\nsource = "{prefix}/in"\nout = "{prefix}/out"\n'
@@ -169,6 +173,7 @@ def test_a_relative_out_would_vanish_and_is_refused(cluster):
     assert done.returncode == 1 and "give a full path" in done.stdout
 
 
+@pytest.mark.slow
 def test_faults_reach_the_workers_too(cluster, rendered, prefix, proxy):
     """A flaky S3, a video that is replaced and one that is deleted; then a hang; then denied access."""
     source, videos = open_store(f"{prefix}/in"), sorted((rendered / "videos").iterdir())
@@ -212,6 +217,7 @@ def test_faults_reach_the_workers_too(cluster, rendered, prefix, proxy):
     assert table(f"{prefix}/out") == clean
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments(cluster, rendered, prefix):
     """Each round adds videos to a published archive, and kills a worker, a node or the driver meanwhile."""
     source, videos = open_store(f"{prefix}/in"), sorted((rendered / "videos").iterdir())

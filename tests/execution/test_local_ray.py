@@ -32,6 +32,7 @@ def test_local_ray_talks_to_nothing_else_and_leaves_the_home_alone(rendered, tmp
     assert not list(home.iterdir())
 
 
+@pytest.mark.slow
 def test_workers_and_a_gpu_are_started_from_zero(rendered, tmp_path):
     node = {"node_config": {}, "min_workers": 0, "max_workers": 1}
     config = {

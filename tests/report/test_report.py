@@ -111,7 +111,7 @@ def test_a_range_of_durations_has_its_units(tmp_path, seconds, text):
         (tmp_path / f"r{index}.npy").write_bytes(
             npy(recording(np.random.default_rng(0), [0], lengths=(round(length * 5), round(length * 5) + 1))[0])
         )
-    segmentation.discover(tmp_path, tmp_path / "out", steps=1, feature_fps=5)
+    segmentation.discover(tmp_path, tmp_path / "out", steps=1, feature_fps=5, feature_layout="frames-by-dims")
     assert f"Mostly {text}<" in (tmp_path / "out/report.html").read_text()
 
 
@@ -120,7 +120,7 @@ def test_pictures_show_their_step_and_go_with_their_video(rendered, tmp_path):
     night = lambda **options: segmentation.discover(source, out, steps=5, allow_shrink=True, **options)  # noqa: E731
 
     def stored():
-        return [picture for run in segmentation.runs(out) for picture in Out(out).load(run["run"]).pictures]
+        return [picture for run in segmentation.runs(out) for picture in Out(out).load(run["run"]).thumbnails]
 
     night()
     labels, pictures = frame_labels(out), stored()

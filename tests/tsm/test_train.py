@@ -110,6 +110,7 @@ def test_a_stream_gives_the_labels_of_predict_within_its_delay(model, rendered, 
     assert (np.array([label.label for label in labels]) == offline).mean() >= 0.99
 
 
+@pytest.mark.slow
 def test_the_two_papers_joined(model, rendered, tmp_path):
     """The model's features serve discovery, whose result then trains a model with an MS-TCN."""
     segmentation.extract(rendered / "videos/unit-01.mp4", tmp_path / "features", model=model, feature_fps=3)
