@@ -66,7 +66,7 @@ def find_sets(root):
 def true_steps(source, labels, mapping):
     names = [recording.name for recording in list_source(source).recordings]
     annotations = assign_videos(read_labels(labels, LabelSettings(), print), names, lambda message: None).values()
-    return len({mapping.get(i.label, i.label) for annotation in annotations for i in annotation.intervals})
+    return len({mapping.get(label, label) for annotation in annotations for label in annotation.intervals.labels})
 
 
 def error_rates(groups):

@@ -98,7 +98,7 @@ def labelled_features(folder, work):
     for name, annotation in sorted(assign_videos(read_labels(labels, LabelSettings(), print), rows, print).items()):
         timeline = Timeline.of_rows(len(rows[name]), fps)
         if fps and annotation.unit == "frames":
-            timeline = Timeline(np.linspace(0, annotation.intervals[-1].end, len(rows[name]) + 1).astype(int), None)
+            timeline = Timeline(np.linspace(0, annotation.intervals.edges.max(), len(rows[name]) + 1).astype(int), None)
         found[name] = rows[name], annotation.on_frames(timeline, print).at(timeline.frames[:-1])
     return found
 

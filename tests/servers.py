@@ -2,6 +2,7 @@
 
 import http.client
 import http.server
+import itertools
 import json
 import os
 import secrets
@@ -45,10 +46,15 @@ def keep_local(s3_endpoint="http://127.0.0.1:9"):
     os.environ.update(QUIET, AWS_ENDPOINT_URL=s3_endpoint)
 
 
+# Below the range that outgoing connections take theirs from, and none twice.
+_PORTS = itertools.count(20_000 + 100 * (os.getpid() % 100))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_for(condition, seconds=90):

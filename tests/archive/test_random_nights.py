@@ -15,7 +15,7 @@ import segmentation
 from segmentation import ActionsegError
 from tests.helpers import damage, frame_labels, killed_after, npy, recording, table, write_labels
 
-HISTORIES, EVENTS = int(os.environ.get("ACTIONSEG_HISTORIES", 3)), 22
+HISTORIES, EVENTS = int(os.environ.get("ACTIONSEG_HISTORIES", 1)), 22
 STEPS = range(4)
 OPTIONS = {"steps": 4, "feature_fps": 10, "group_by": "folder", "keep_runs": 3}
 

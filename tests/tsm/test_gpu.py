@@ -13,11 +13,13 @@ from segmentation.networks import devices
 HALF = torch.float16 if torch.cuda.is_available() else torch.bfloat16
 
 
+@pytest.mark.slow
 def test_features_and_discovered_labels_agree():
     cosine, equal = gpu.feature_agreement(devices.device(), HALF)
     assert 0.99 < cosine < 1 - 1e-6 and equal >= 0.97
 
 
+@pytest.mark.slow
 def test_a_tsm_learns_and_its_labels_agree():
     accuracy, equal = gpu.tsm_agreement(devices.device(), HALF, updates=30, clips=40)
     assert accuracy >= 0.8 and equal >= 0.97

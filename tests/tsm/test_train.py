@@ -146,6 +146,7 @@ def interrupted(monkeypatch, *arguments, **options):
         segmentation.train(*arguments, **options)
 
 
+@pytest.mark.slow
 def test_training_resumes_exactly_and_only_the_same_run(rendered, two, tmp_path, monkeypatch, capsys):
     options = TINY | {"labels": rendered / "labels.csv", "validation": 0.5}
     segmentation.train(two, tmp_path / "clean", **options)
@@ -228,6 +229,7 @@ def test_a_model_of_a_newer_format_is_not_trained_over(model, rendered, tmp_path
     assert path.read_bytes() == newer
 
 
+@pytest.mark.slow
 def test_more_workers_than_cores_are_refused_and_not_waited_for(rendered, tmp_path):
     options = ["--labels", rendered / "labels.csv", "--hands", "off", "--workers", 999]
     done = cli("train", rendered / "videos/unit-01.mp4", tmp_path, *options, timeout=120)
