@@ -27,6 +27,7 @@ def night(place, out="out", **options):
     return segmentation.discover(f"{place}/in", f"{place}/{out}", **{"steps": 4} | options)
 
 
+@pytest.mark.slow
 def test_passing_faults_give_a_clean_runs_result(rendered, prefix, proxy, monkeypatch):
     upload(rendered / "videos", f"{prefix}/in")
     night(prefix, "clean")

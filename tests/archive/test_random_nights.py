@@ -168,6 +168,7 @@ HAPPENINGS = (
 
 
 @pytest.mark.parametrize("seed", range(HISTORIES))
+@pytest.mark.slow
 def test_random_nights(tmp_path, seed):
     station = Station(tmp_path, seed)
     for _ in range(EVENTS):

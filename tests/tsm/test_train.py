@@ -66,6 +66,7 @@ def test_predicting_an_unseen_video(predicted, rendered):
     segmentation.name(predicted, {"background": ""})
 
 
+@pytest.mark.slow
 def test_predict_is_incremental_and_skips_bad_videos(model, predicted, two, tmp_path, monkeypatch):
     run = lambda **options: segmentation.predict(two, tmp_path / "out", model=model, pictures=False, **options)  # noqa: E731
     assert (run().read, run().status) == (2, "unchanged")

@@ -86,6 +86,7 @@ def noise_clip(design, rng, hands=((0.3, 0.1, 0.4, 0.3), (0.5, 0.6, 0.6, 0.9))):
     return [view_of(picture, np.array(hands), design) for picture in pictures]
 
 
+@pytest.mark.slow
 def test_the_paper_preset_takes_a_step_with_the_papers_shapes():
     rng, network = np.random.default_rng(0), HandTsm(PAPER, 5, pretrained("resnet18", "resnet50"))
     clip, shapes = noise_clip(PAPER, rng), []
