@@ -15,7 +15,7 @@ from benchmarks.measure import measure
 ROWS, VIDEOS = 1_000_000, 100
 LABELS = """from segmentation.labels.reading import LabelSettings, read_labels
 read_labels({!r}, LabelSettings(), print)"""
-MANIFEST = "from segmentation.storage.source import list_source; list_source({!r})"
+MANIFEST = "from segmentation.storage.source.listing import list_source; list_source({!r})"
 
 
 def segments(time=str):

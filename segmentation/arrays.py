@@ -1,6 +1,6 @@
 """Models as they are stored and sent to workers: arrays by name."""
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,12 +19,9 @@ def flatten(prefix: str, parts: NamedTuple) -> Arrays:
 
 
 def restore(prefix: str, kind: type[T], arrays: Arrays) -> T:
-    parts = {
-        name: restore(f"{prefix}{name}.", part, arrays)
-        if hasattr(part, "_asdict")
-        else arrays[prefix + name]
-        if part is np.ndarray
-        else part(arrays[prefix + name])
-        for name, part in kind.__annotations__.items()
-    }
-    return kind(**parts)
+    def restored(name: str, part: Any) -> Any:
+        if hasattr(part, "_asdict"):
+            return restore(f"{name}.", part, arrays)
+        return arrays[name] if part is np.ndarray else part(arrays[name])
+
+    return kind(*(restored(prefix + name, part) for name, part in kind.__annotations__.items()))

@@ -57,9 +57,8 @@ def _parameter(parameter: inspect.Parameter, command: Command) -> inspect.Parame
     elif kind not in (bool, int):
         kind = str | None
     is_option = parameter.kind is parameter.KEYWORD_ONLY
-    return parameter.replace(
-        annotation=Annotated[kind, typer.Option(help=text) if is_option else typer.Argument(help=text)]
-    )
+    described = typer.Option(help=text) if is_option else typer.Argument(help=text)
+    return parameter.replace(annotation=Annotated[kind, described])
 
 
 def _pairs(words: list[str]) -> dict[str, str]:
@@ -76,11 +75,8 @@ def _register(function: Callable[..., Any], command: Command) -> None:
 
     def run(**given: Any) -> None:
         as_json = given.pop("as_json", False)
-        given = {
-            name: _pairs(value) if isinstance(value, list) else value
-            for name, value in given.items()
-            if value is not None
-        }
+        given = {name: value for name, value in given.items() if value is not None}
+        given |= {name: _pairs(value) for name, value in given.items() if isinstance(value, list)}
         if command.settings:  # here too, so that a usage error need not wait for the imports
             command.settings.check_each({name: given[name] for name in given.keys() & command.settings.model_fields})
         result = function(**given)

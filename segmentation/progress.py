@@ -24,20 +24,14 @@ class Progress:
     def __init__(self, quiet: bool = False) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
         self._quiet = quiet
-        self._bars = None
+        self._bars, self._warned = None, set[str]()
         if sys.stderr.isatty() and not quiet:
-            import rich.console
-            import rich.progress
+            from rich import progress as bars
+            from rich.console import Console
 
-            self._bars = rich.progress.Progress(
-                rich.progress.TextColumn("{task.description}", markup=False),
-                rich.progress.BarColumn(),
-                rich.progress.MofNCompleteColumn(),
-                rich.progress.TimeElapsedColumn(),
-                console=rich.console.Console(stderr=True),
-                transient=True,
-                redirect_stdout=False,
-            )
+            title = bars.TextColumn("{task.description}", markup=False)
+            columns = title, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
+            self._bars = bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
     def __enter__(self) -> Self:
         if self._bars:
@@ -50,6 +44,11 @@ class Progress:
 
     def say(self, message: str) -> None:
         if not self._quiet:
+            warn(message)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
             warn(message)
 
     @contextmanager

@@ -199,10 +199,7 @@ class ExtractSettings(JobSettings):
     )
     weights: Place | None = Field(None, description="The backbone's weights, instead of a download.")
     picture_width: int | None = Field(
-        None,
-        ge=64,
-        le=1024,
-        description="Width of the 4:3 picture that the backbone sees (resnets: 128; others: 224).",
+        None, ge=64, le=1024, description="Width of the 4:3 picture that the backbone sees (resnets: 128; others: 224)."
     )
     model: Place | None = Field(None, description="A trained model, whose features replace the backbone's.")
     feature_layout: Literal["frames-by-dims", "dims-by-frames"] | None = Field(

@@ -66,11 +66,8 @@ class _Norms:
         for one in passes:
             for label, duration in zip(one.labels, one.durations, strict=True):
                 durations[label].append(duration)
-        self.durations = {
-            label: _middle_and_spread(np.log(values))
-            for label, values in durations.items()
-            if len(values) > _FEWEST_OTHERS
-        }
+        common = (label for label, values in durations.items() if len(values) > _FEWEST_OTHERS)
+        self.durations = {label: _middle_and_spread(np.log(durations[label])) for label in common}
         self.steps = list(durations)
 
     def of_order(self, labels: tuple[str, ...]) -> list[tuple[str, str, float, str, int, int]]:
@@ -126,17 +123,12 @@ def _unlike(segments: dict[str, Segments], findings: dict[str, list[Deviation]],
     for video, own in findings.items():
         if len(amiss := {finding.label for finding in own}) > max(_MOSTLY_WRONG * steps, 2):
             found[video] = (0.0, f"{len(amiss)} of the {steps} steps are missing or amiss")
-    return {
-        video: Deviation(
-            "unlike",
-            None,
-            max([score, *(finding.score for finding in findings.get(video, ()))]) + 1,
-            f"unlike all the others: {why}",
-            0.0,
-            float(segments[video].edges[-1]),
-        )
-        for video, (score, why) in found.items()
-    }
+    unlike = {}
+    for video, (score, why) in found.items():
+        worst = max([score, *(finding.score for finding in findings.get(video, ()))])
+        end = float(segments[video].edges[-1])
+        unlike[video] = Deviation("unlike", None, worst + 1, f"unlike all the others: {why}", 0.0, end)
+    return unlike
 
 
 def video_score(findings: list[Deviation]) -> float:
@@ -157,9 +149,8 @@ def find_deviations(segments: dict[str, Segments], passes: list[Pass], unit: str
                 span = one.starts[first], one.starts[last] + one.durations[last]
                 findings[one.video].append(Deviation(kind, label, score, reason, *span))
     single = Counter(one.video for one in passes)
-    for video, finding in _unlike(
-        segments, {v: f for v, f in findings.items() if single[v] == 1}, len(norms.steps)
-    ).items():
+    of_one_pass = {video: found for video, found in findings.items() if single[video] == 1}
+    for video, finding in _unlike(segments, of_one_pass, len(norms.steps)).items():
         findings[video].append(finding)
     ranked = {video: sorted(found, key=lambda f: -f.score) for video, found in findings.items() if found}
     return dict(sorted(ranked.items(), key=lambda item: (-video_score(item[1]), item[0])))

@@ -58,9 +58,6 @@ def passes_of(segments: dict[str, Segments]) -> tuple[list[Pass], list[Pass]]:
         edges = sorted({0, len(whole.labels), *(i for i, label in enumerate(whole.labels) if label == anchor)})
         for first, end in pairwise(edges):
             complete = whole.labels[first] == anchor and end < len(whole.labels)
-            cycles.append(
-                Pass(
-                    whole.video, whole.labels[first:end], whole.starts[first:end], whole.durations[first:end], complete
-                )
-            )
+            own = slice(first, end)
+            cycles.append(Pass(whole.video, whole.labels[own], whole.starts[own], whole.durations[own], complete))
     return wholes, cycles

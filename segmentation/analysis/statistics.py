@@ -81,17 +81,10 @@ def describe_activity(name: str, segments: dict[str, Segments], labelled: set[st
     whole, passes = passes_of(segments)
     deviations = find_deviations(segments, passes, unit)
     alien = {video for video, found in deviations.items() if found[0].kind == "unlike"}
-    return Activity(
-        name,
-        unit,
-        segments,
-        _steps(segments, passes),
-        Counter(move for one in whole for move in pairwise(one.labels)),
-        Counter(tuple(one.labels) for one in passes if one.complete),
-        passes is not whole,
-        deviations,
-        _to_label(segments, labelled, alien),
-    )
+    transitions = Counter(move for one in whole for move in pairwise(one.labels))
+    orders = Counter(tuple(one.labels) for one in passes if one.complete)
+    steps, to_label = _steps(segments, passes), _to_label(segments, labelled, alien)
+    return Activity(name, unit, segments, steps, transitions, orders, passes is not whole, deviations, to_label)
 
 
 def describe(result: Result) -> list[Activity]:

@@ -47,9 +47,3 @@ def report_skipped(items: list[Item], settings: RunSettings) -> None:
         warn(f"skipped {item.video}: {item.reason}")
     if skipped and settings.strict:
         raise ActionsegError(f"{len(skipped):,} of {len(items):,} recordings were skipped, and --strict is set")
-
-
-def checked(items: list[Item], before: list[Item], settings: JobSettings) -> list[Item]:
-    report_skipped(items, settings)
-    refuse_shrink(before, set(usable_keys(items)), settings)
-    return items

@@ -3,16 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from segmentation.progress import warn
-from segmentation.settings import (
-    DiscoverSettings,
-    ExtractSettings,
-    JobSettings,
-    MethodSettings,
-    PredictSettings,
-    RunSettings,
-    TrainSettings,
-    flag,
-)
+from segmentation.settings import DiscoverSettings, ExtractSettings, JobSettings, MethodSettings, RunSettings, flag
 from segmentation.storage.source.recordings import Source
 
 Idle = Iterator[tuple[Collection[str], str]]
@@ -54,9 +45,9 @@ def _idle(settings: RunSettings, source: Source, *, taught: bool, hands: bool, m
         yield (*_HANDS, "hand_weights"), "on a model without hands"
     if settings.boxes:
         yield ["detector"], "with --boxes"
-    if isinstance(settings, PredictSettings) and mstcn:
+    if mstcn:
         yield ["window_step"], "while the model's MS-TCN answers; --mstcn off turns that off"
-    if isinstance(settings, TrainSettings) and settings.frames == 1:
+    if getattr(settings, "frames", None) == 1:
         yield ["stride"], "on clips of one frame"
 
 

@@ -5,13 +5,12 @@ from importlib import metadata
 from typing import Any
 
 from segmentation import versions
-from segmentation.archive.frame import Outcome, run_framed
-from segmentation.archive.guards import checked, refuse_other_source, refuse_shrink
+from segmentation.archive.frame import Outcome, leave, run_framed
+from segmentation.archive.guards import refuse_other_source, refuse_shrink, report_skipped
 from segmentation.archive.intake.gather import Archive
 from segmentation.archive.intake.readings import reading_notes, reading_warnings
 from segmentation.archive.options import recall
 from segmentation.archive.publishing import history_after, now, tidy
-from segmentation.archive.summary import Summary
 from segmentation.archive.thumbnails import find_thumbnails
 from segmentation.archive.work import Work
 from segmentation.config import stated_options
@@ -28,6 +27,7 @@ from segmentation.storage.out.records import Changes, EngineNotes, Inputs, RunRe
 from segmentation.storage.out.results import Item, Result, usable_keys
 from segmentation.storage.out.runs import Latest, Out, Overtaken, new_run_id
 from segmentation.storage.source.listing import list_source
+from segmentation.summary import Status, Summary
 
 _TRIES = 3
 
@@ -79,6 +79,15 @@ def _record(run: str, inputs: Inputs, items: list[Item], archive: Archive, work:
     )
 
 
+def _summary(status: Status, out: Out, record: RunRecord, read: int) -> Summary:
+    steps = {
+        name: sorted({record.names.get(name, {}).get(label, label) for label in notes.used})
+        for name, notes in record.activities.items()
+    }
+    warnings = [warning for notes in record.activities.values() for warning in notes.warnings]
+    return Summary(status, out.store.root, record.run, record.videos, record.skipped, read, steps, warnings)
+
+
 def _attempt(run: str, location: Location, latest: Latest, stored: Options, work: Work, *, verify: bool) -> Outcome:
     """The whole job: list, decode what is new, do the command's work, publish."""
     kept, out, settings, progress, last = work.kept, work.kept.out, work.settings, work.progress, latest.result
@@ -99,10 +108,10 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
         work.keep()
         kept.save(stored.model_copy(update={"source": source.uri, "values": work.options.values}), replacing=stored)
         if result is last:
-            summary = Summary.of("unchanged", out, kept.named(result).record, read)
+            summary = _summary("unchanged", out, kept.named(result).record, read)
         else:
             out.publish(result, after=latest, named=kept.named)
-            summary = Summary.of("published", out, result.record, read)
+            summary = _summary("published", out, result.record, read)
         summary.warnings += warnings + [f"repaired: {damage}" for damage in latest.damage]
         if latest.run and not latest.head.run:
             summary.warnings.append(f"repaired: {out.store.uri(out.head_file)} was damaged or missing")
@@ -110,7 +119,8 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
         return Outcome(summary, progress, partial(tidy, kept, result), product)
 
     def judged() -> tuple[list[Item], Inputs]:
-        items = checked(archive.items(), before, settings)
+        report_skipped(items := archive.items(), settings)
+        refuse_shrink(before, set(usable_keys(items)), settings)
         return items, _inputs(archive, items, work)
 
     early = None if archive.todo else judged()
@@ -118,7 +128,7 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
         return settle(last)
 
     out.claim()
-    Summary("running", out.store.root, run).leave(out)
+    leave(out, Summary("running", out.store.root, run))
     progress.say(f"{len(source.recordings):,} recordings in {source.uri}, {len(archive.todo):,} to read")
     with open_engine(settings, progress, recordings=len(source.recordings), size=archive.bytes_to_read) as engine:
         read = archive.extract(engine)
@@ -144,9 +154,8 @@ def _until_settled(source: Location, kept: Kept, work: type[Work], stated: dict[
         options, latest = recall(work.kind, stated, stored), out.latest(checking_head=True)
         with Progress(options.settings.quiet) as progress:
             try:
-                return _attempt(
-                    run, source, latest, stored, work(options, kept, latest.result, progress), verify=verify
-                )
+                own = work(options, kept, latest.result, progress)
+                return _attempt(run, source, latest, stored, own, verify=verify)
             except (Overtaken, Missing) as error:
                 winner = out.head().run
                 if winner and winner != latest.run and winner > run:
@@ -162,7 +171,8 @@ def _until_settled(source: Location, kept: Kept, work: type[Work], stated: dict[
 def run_job(
     work: type[Work], source: Location, location: Location, config: Location | None, options: dict[str, Any]
 ) -> Summary:
-    def job(out: Out) -> Outcome:
+    def job() -> Outcome:
         return _until_settled(source, Kept(out), work, stated_options(work.kind, config, options))
 
-    return run_framed(work.kind.command, location, job)
+    out = Out(location, work.kind.command)
+    return run_framed(out, job, record=partial(leave, out))

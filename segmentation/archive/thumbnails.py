@@ -32,15 +32,10 @@ def _grab(patience_s: float, batch: list[_Wanted]) -> list[Thumbnail]:
     from PIL import Image
 
     (recording, key, segments, indices), pictures = batch[0], []
-    assert recording.entry and segments.seconds is not None
+    assert segments.seconds is not None
     moments = [Moment(*np.interp([i + 0.2, i + 0.8], range(len(segments.seconds)), segments.seconds)) for i in indices]
     with suppress(MemoryError, BadRecording, Archived, Changed, Missing):
-        found = decoded(
-            recording.store,
-            recording.entry,
-            partial(stills, moments=moments, length_s=segments.seconds[-1]),
-            patience_s=patience_s,
-        )
+        found = decoded(recording, partial(stills, moments=moments, length_s=segments.seconds[-1]), patience_s)
         for seconds, picture in filter(None, found):
             Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=_QUALITY)
             frame = round(float(np.interp(seconds, segments.seconds, segments.frames)))

@@ -1,23 +1,19 @@
-"""`actionseg demo`."""
-
 import os
 import pathlib
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from segmentation.commands.discover import discover
 from segmentation.commands.evaluate import evaluate
 from segmentation.commands.protocol import Command, Path
 from segmentation.errors import ActionsegError
 from segmentation.progress import warn
-
-if TYPE_CHECKING:
-    from segmentation.archive.summary import Summary
+from segmentation.summary import Summary
 
 _VIDEOS = 10
 
 
 @Command()
-def demo(folder: Annotated[Path, "Where the videos and the result go."] = "demo") -> "Summary":
+def demo(folder: Annotated[Path, "Where the videos and the result go."] = "demo") -> Summary:
     """Render a small procedure as video files, and discover its steps without its labels."""
     from segmentation.storage.out import layout
     from segmentation.video.synthetic import render_archive

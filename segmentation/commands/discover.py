@@ -1,12 +1,6 @@
-"""`actionseg discover`."""
-
-from typing import TYPE_CHECKING
-
 from segmentation.commands.protocol import Auto, Command, Config, Out, Path, Source, options_in
 from segmentation.settings import DiscoverSettings
-
-if TYPE_CHECKING:
-    from segmentation.archive.summary import Summary
+from segmentation.summary import Summary
 
 
 @Command(DiscoverSettings, first=("steps", "labels", "group_by", "feature_fps", "frozen"))
@@ -52,7 +46,7 @@ def discover(
     temporal_sigma: float | Auto | None = None,
     spatial_sigma: float | Auto | None = None,
     config: Config = None,
-) -> "Summary":
+) -> Summary:
     """Find the steps that the recordings in SOURCE share, and publish their segments to OUT.
 
     Run again on the same OUT, it redoes only what changed, and takes the options that it is not given from there.

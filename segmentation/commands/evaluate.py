@@ -1,5 +1,3 @@
-"""`actionseg evaluate`."""
-
 from typing import Any
 
 from segmentation.commands.protocol import Auto, Command, Config, Out, Path, options_in

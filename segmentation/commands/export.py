@@ -1,5 +1,3 @@
-"""`actionseg export`."""
-
 from typing import Annotated
 
 from segmentation.commands.protocol import Command, Config, Out, Path, options_in

@@ -1,12 +1,6 @@
-"""`actionseg extract`."""
-
-from typing import TYPE_CHECKING
-
 from segmentation.commands.protocol import Auto, Command, Config, Out, Path, Source, options_in
 from segmentation.settings import ExtractSettings
-
-if TYPE_CHECKING:
-    from segmentation.archive.summary import Summary
+from segmentation.summary import Summary
 
 
 @Command(ExtractSettings)
@@ -34,7 +28,7 @@ def extract(
     detector: Path | None = None,
     boxes: Path | None = None,
     config: Config = None,
-) -> "Summary":
+) -> Summary:
     """Write each video's features to OUT/<video>.npy, as frames by dimensions."""
     from segmentation.archive.job import run_job
     from segmentation.archive.jobs.extraction import Extraction

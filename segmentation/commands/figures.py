@@ -1,5 +1,3 @@
-"""`actionseg figures`."""
-
 from typing import Annotated
 
 from segmentation.commands.protocol import Command, Out, Path

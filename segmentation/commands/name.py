@@ -1,5 +1,3 @@
-"""`actionseg name`."""
-
 from collections.abc import Mapping
 from typing import Annotated
 

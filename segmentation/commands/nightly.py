@@ -1,31 +1,26 @@
-"""`actionseg nightly`."""
-
 import json
 import traceback
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from segmentation.commands.protocol import Command, Path
 from segmentation.config import read_toml, snake_keys
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.progress import warn
-
-if TYPE_CHECKING:
-    from segmentation.archive.summary import Summary
+from segmentation.summary import Summary
 
 
-def _show(summaries: list["Summary"]) -> None:
+def _show(summaries: list[Summary]) -> None:
     print(json.dumps([asdict(summary) for summary in summaries], indent=2))
     if failed := [summary for summary in summaries if summary.status == "failed"]:
         raise ActionsegError(f"{len(failed)} of {len(summaries)} archives failed")
 
 
 @Command(show=_show)
-def nightly(config: Annotated[Path, "A TOML file of archives: a path or s3:// URI."]) -> list["Summary"]:
+def nightly(config: Annotated[Path, "A TOML file of archives: a path or s3:// URI."]) -> list[Summary]:
     """Run discover on each [[archive]] of CONFIG, and summarise each. One that fails does not stop the others."""
     from segmentation.archive.job import run_job
     from segmentation.archive.jobs.discovery import Discovery
-    from segmentation.archive.summary import Summary
 
     shared = read_toml(config)
     archives = shared.pop("archive", None)

@@ -1,12 +1,6 @@
-"""`actionseg predict`."""
-
-from typing import TYPE_CHECKING
-
 from segmentation.commands.protocol import Auto, Command, Config, Out, Path, Source, options_in
 from segmentation.settings import PredictSettings
-
-if TYPE_CHECKING:
-    from segmentation.archive.summary import Summary
+from segmentation.summary import Summary
 
 
 @Command(PredictSettings)
@@ -33,7 +27,7 @@ def predict(
     detector: Path | None = None,
     boxes: Path | None = None,
     config: Config = None,
-) -> "Summary":
+) -> Summary:
     """Segment the videos in SOURCE with a trained model, and publish the segments to OUT.
 
     Run again on the same OUT, it reads only the videos that changed, or all of them if the model did.

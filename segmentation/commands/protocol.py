@@ -5,7 +5,6 @@ Those have None for a default here: the real one is in the settings, unless OUT 
 """
 
 import inspect
-import textwrap
 from collections.abc import Callable
 from os import PathLike
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
@@ -30,11 +29,9 @@ class Command(NamedTuple):
 
     def __call__(self, function: F) -> F:
         """As a decorator, it adds the settings' descriptions to what `help()` shows."""
-        options = (
-            [f"{name}: {self.settings.help(name)}" for name in self.settings.model_fields] if self.settings else []
-        )
-        wrapped = (textwrap.fill(option, 116, subsequent_indent="    ") for option in options)
-        function.__doc__ = "\f\n\n".join(filter(None, [inspect.getdoc(function), "\n".join(wrapped)]))
+        if self.settings:
+            options = (f"{name}: {self.settings.help(name)}" for name in self.settings.model_fields)
+            function.__doc__ = f"{inspect.getdoc(function)}\f\n\n" + "\n".join(options)
         function.command = self  # type: ignore[attr-defined]
         return function
 

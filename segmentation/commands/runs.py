@@ -1,5 +1,3 @@
-"""`actionseg runs`."""
-
 from typing import Annotated, Any
 
 from segmentation.commands.protocol import Command, Out

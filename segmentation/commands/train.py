@@ -1,13 +1,9 @@
-"""`actionseg train`."""
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from segmentation.commands.protocol import Auto, Command, Config, Path, Source, options_in
 from segmentation.config import load_settings
 from segmentation.settings import TrainSettings
-
-if TYPE_CHECKING:
-    from segmentation.archive.summary import Summary
+from segmentation.summary import Summary
 
 
 @Command(TrainSettings, first=("labels", "preset", "hands", "updates", "workers"))
@@ -45,13 +41,11 @@ def train(
     detector: Path | None = None,
     boxes: Path | None = None,
     config: Config = None,
-) -> "Summary":
+) -> Summary:
     """Fine-tune a hand-enhanced TSM on the videos in SOURCE that have labels, and write it to MODEL.
 
     Run again after an interruption, it goes on from its last checkpoint.
     """
-    from segmentation.archive.frame import run_framed
     from segmentation.archive.jobs.training import run_training
 
-    settings = load_settings(TrainSettings, config, options_in(locals(), TrainSettings))
-    return run_framed("train", model, lambda out: run_training(source, settings, out))
+    return run_training(source, model, load_settings(TrainSettings, config, options_in(locals(), TrainSettings)))

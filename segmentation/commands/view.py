@@ -1,5 +1,3 @@
-"""`actionseg view`."""
-
 import threading
 import webbrowser
 from contextlib import suppress

@@ -22,7 +22,7 @@ from segmentation.storage import Location, open_parent
 from segmentation.storage.out.kept import Kept
 from segmentation.storage.out.results import Result
 from segmentation.storage.out.runs import Out
-from segmentation.storage.source.recordings import recording_uri
+from segmentation.storage.source.recordings import Recording, recording_uri
 from segmentation.storage.source.suffixes import on_disk
 from segmentation.video.isolation import stop_child
 from segmentation.video.seeking import clip
@@ -72,10 +72,9 @@ class ReportServer(ThreadingHTTPServer):
         store, key = open_parent(uri := recording_uri(result.record.folder, video))
         if not store.find(key):
             store, key = open_parent(on_disk(uri))
-        stretch = partial(
-            clip, start=start, end=min(end, start + _LONGEST_CLIP_S), length_s=result.segments[video].edges[-1]
-        )
-        pieces = decoded(store, store.stat(key), stretch, patience_s=_PATIENCE_S)
+        end = min(end, start + _LONGEST_CLIP_S)
+        stretch = partial(clip, start=start, end=end, length_s=result.segments[video].edges[-1])
+        pieces = decoded(Recording(video, result.activities[video], store, store.stat(key)), stretch, _PATIENCE_S)
         return chain([next(pieces)], pieces)
 
 
@@ -108,9 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
                 return "video/mp4", self.server.clip(query["video"], float(query["start"]), float(query["end"]))
             case "POST", "name":
                 asked = json.loads(self.rfile.read(max(min(int(self.headers["Content-Length"]), _LARGEST_REQUEST), 0)))
-                names = apply_names(
-                    self.server.out.store.root, {str(asked["label"]): str(asked["name"])}, asked["activity"]
-                )
+                wanted = {str(asked["label"]): str(asked["name"])}
+                names = apply_names(self.server.out.store.root, wanted, asked["activity"])
                 return "application/json", [json.dumps(names).encode()]
         raise ActionsegError("no such page")
 

@@ -28,8 +28,7 @@ def hungarian(counts: Mapping[tuple[str, str], float]) -> dict[str, str]:
     from scipy.optimize import linear_sum_assignment  # a quarter of a second, which an unchanged night is spared
 
     references, others = sorted({a for a, _ in counts}), sorted({b for _, b in counts})
-    table = np.array([[counts.get((a, b), 0) for b in others] for a in references]).reshape(
-        len(references), len(others)
-    )
+    cells = [counts.get((a, b), 0) for a in references for b in others]
+    table = np.reshape(cells, (len(references), len(others)))
     rows, columns = linear_sum_assignment(table, maximize=True)
     return {others[j]: references[i] for i, j in zip(rows, columns, strict=True) if table[i, j]}

@@ -59,16 +59,11 @@ def _compare(
 
 
 def _mean_iou(videos: Sequence[_Compared]) -> float:
-    pieces = (
-        (video.true[video.piece_true], video.predicted[video.piece_predicted], video.piece_frames) for video in videos
-    )
+    pieces = ((one.true[one.piece_true], one.predicted[one.piece_predicted], one.piece_frames) for one in videos)
     a, b, frames = map(np.concatenate, zip(*pieces, strict=True))
     count = max(a.max(), b.max()) + 1
-    true, predicted, both = (
-        np.bincount(a, frames, count),
-        np.bincount(b, frames, count),
-        np.bincount(a[a == b], frames[a == b], count),
-    )
+    true, predicted = np.bincount(a, frames, count), np.bincount(b, frames, count)
+    both = np.bincount(a[a == b], frames[a == b], count)
     return float(np.mean(both[true > 0] / (true + predicted - both)[true > 0]))
 
 

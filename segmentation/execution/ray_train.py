@@ -20,7 +20,7 @@ from segmentation.execution.waiting import Wait
 from segmentation.settings import TrainSettings
 from segmentation.storage import Store
 
-_FAILURES = 6
+_FAILURES, _PROBE_GPUS = 6, 0.01
 # With fewer clips each, CPU workers spend more on sharing gradients than they save.
 _CLIPS_PER_CPU = 2
 
@@ -64,9 +64,8 @@ class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
             return super().on_start(group, config)
         self._folder = tempfile.TemporaryDirectory(prefix="actionseg-")
         meeting, workers = (config.backend, str(Path(self._folder.name, "meeting"))), len(group)
-        ray.get(
-            [group.execute_single_async(rank, _meet_on_loopback, *meeting, rank, workers) for rank in range(workers)]
-        )
+        join = group.execute_single_async
+        ray.get([join(rank, _meet_on_loopback, *meeting, rank, workers) for rank in range(workers)])
         return None
 
 
@@ -80,12 +79,8 @@ def _work(config: dict[str, Any]) -> None:
         ray.train.report({})
 
 
-def _has_cuda() -> bool:
-    return torch.cuda.is_available()
-
-
 def _gpus_are_real(waiting: Wait) -> bool:
-    answer = ray.remote(num_cpus=0, num_gpus=0.01)(_has_cuda).remote()
+    answer = ray.remote(num_cpus=0, num_gpus=_PROBE_GPUS)(lambda: torch.cuda.is_available()).remote()
     try:
         while not ray.wait([answer], timeout=1)[0]:
             waiting.go_on_or_fail()
@@ -100,7 +95,7 @@ def _scaling(settings: TrainSettings, batch: int) -> ray.train.ScalingConfig:
     resources = ray.cluster_resources()
     gpus, on_gpus = int(resources.get("GPU", 0)), settings.device == "gpu"
     if settings.device == "auto" and gpus and settings.gpu_fraction:
-        on_gpus = _gpus_are_real(Wait("GPU", 1, settings.wait_timeout))
+        on_gpus = _gpus_are_real(Wait("GPU", _PROBE_GPUS, settings.wait_timeout))
     most = min(gpus, batch) if on_gpus else min(int(resources.get("CPU", 0)), batch // _CLIPS_PER_CPU)
     alone = most <= 1 or sum(node["Alive"] for node in ray.nodes()) == 1
     workers: Any = settings.workers or (max(most, 1) if alone else (1, most))
@@ -124,21 +119,12 @@ def fit_on_ray(loop: Loop, settings: TrainSettings, poll: Callable[[], None], *,
         raise UsageError(f"--workers {wanted} needs as many {kind}s, and this machine has {have}")
     system, path = loop.store.arrow(loop.folder)
     # Under a name that it has seen, Ray would resume by itself, whatever the data. Ours are the only checkpoints.
-    run = ray.train.RunConfig(
-        name=secrets.token_hex(16),
-        storage_path=path,
-        storage_filesystem=system,
-        failure_config=ray.train.FailureConfig(max_failures=_FAILURES),
-    )
+    retries = ray.train.FailureConfig(max_failures=_FAILURES)
+    run = ray.train.RunConfig(secrets.token_hex(16), path, storage_filesystem=system, failure_config=retries)
     config = _Config("nccl" if scaling.use_gpu else "gloo")
     config.roll_call = roll_call = _RollCall(loop.store, f"{loop.folder}/{run.name}/workers")
-    trainer = TorchTrainer(
-        _work,
-        train_loop_config={"loop": loop, "gpu": scaling.use_gpu},
-        torch_config=config,
-        scaling_config=scaling,
-        run_config=run,
-    )
+    work = {"loop": loop, "gpu": scaling.use_gpu}
+    trainer = TorchTrainer(_work, train_loop_config=work, torch_config=config, scaling_config=scaling, run_config=run)
     waiting = Wait(kind, wanted, settings.wait_timeout)
     # A task, since `fit` cannot be interrupted. It runs beside the driver, so that the loss of a node spares it.
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from segmentation.features.backbones import backbone_of
 from segmentation.networks import devices
 from segmentation.networks.resnets import standardised
+from segmentation.registry import backbone_of, call
 
 _CPU_BATCH, _GPU_BATCH = 8, 128
 
@@ -17,7 +17,7 @@ class Appearance:
     """RGB pictures (n, height, width, 3) to features (n, d). One definition for CPU and GPU."""
 
     def __init__(self, name: str, weights: bytes, where: torch.device, dtype: torch.dtype | None = None) -> None:
-        trunk = backbone_of(name).trunk(name, weights)
+        trunk = call(backbone_of(name).trunk, name, weights)
         self._where, self._dtype = where, dtype or devices.inference_dtype(where)
         self._trunk = trunk.eval().to(where, self._dtype).to(memory_format=torch.channels_last)
         self._batcher = devices.Batcher(self._forward, _GPU_BATCH) if where.type == "cuda" else None

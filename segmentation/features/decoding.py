@@ -6,6 +6,7 @@ from typing import BinaryIO, TypeVar
 
 from segmentation.errors import BadRecording
 from segmentation.storage import Entry, Store
+from segmentation.storage.source.recordings import Recording
 from segmentation.video.isolation import WatchedFile, isolated
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ def _opened(store: Store, entry: Entry, decode: Callable[[BinaryIO], Iterator[T]
         yield from decode(watched)
 
 
-def decoded(store: Store, entry: Entry, decode: Callable[[BinaryIO], Iterator[T]], *, patience_s: float) -> Iterator[T]:
+def decoded(recording: Recording, decode: Callable[[BinaryIO], Iterator[T]], patience_s: float) -> Iterator[T]:
     """`decode` must be picklable."""
-    return isolated(partial(_opened, store, entry, decode), patience_s=patience_s)
+    assert recording.entry
+    return isolated(partial(_opened, recording.store, recording.entry, decode), patience_s=patience_s)

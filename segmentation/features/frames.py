@@ -8,7 +8,7 @@ import numpy as np
 
 from segmentation.features.decoding import decoded
 from segmentation.features.motion import normal_flow
-from segmentation.storage import Entry, Store
+from segmentation.storage.source.recordings import Recording
 from segmentation.video.decode import Ending
 from segmentation.video.sampling import Sampling, sample_video
 
@@ -22,16 +22,11 @@ def _described(sampling: Sampling, file: BinaryIO) -> Iterator[tuple[np.ndarray,
 
 
 def video_features(
-    store: Store,
-    entry: Entry,
-    sampling: Sampling,
-    appearance: Callable[[np.ndarray], np.ndarray],
-    *,
-    patience_s: float,
+    recording: Recording, sampling: Sampling, appearance: Callable[[np.ndarray], np.ndarray], patience_s: float
 ) -> tuple[np.ndarray, Ending]:
     """Appearance beside motion, as float16. Only one batch of pictures is held at a time."""
     rows = []
-    for item in decoded(store, entry, partial(_described, sampling), patience_s=patience_s):
+    for item in decoded(recording, partial(_described, sampling), patience_s):
         if isinstance(item, Ending):
             ending = item
         else:

@@ -5,13 +5,12 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
-import numpy as np
-
 from segmentation.execution.engine import Engine, on_device
 from segmentation.features import frames
-from segmentation.features.backbones import backbone_of, read_weights, weights_identity
+from segmentation.features.backbones import read_weights, weights_identity
 from segmentation.features.files import reading
 from segmentation.features.files.layout import Layout
+from segmentation.registry import backbone_of, call
 from segmentation.settings import DEFAULT_FPS, ExtractSettings
 from segmentation.storage.out.cache import Cached
 from segmentation.storage.source.recordings import Recording
@@ -42,33 +41,15 @@ class FileRecipe(Recipe):
     description: dict[str, Any] = field(default_factory=dict)
 
     def reader(self, engine: Engine) -> Reader:
-        return _read_file
+        return lambda recording, key: reading.read_feature_file(recording)
 
     def particulars(self, name: str) -> tuple[str, ...]:
         return () if name.lower().endswith(".npy") else (f"reader {reading.VERSION}",)
 
 
-def _read_file(recording: Recording, key: str) -> Cached:
-    return reading.read_feature_file(recording)
-
-
-def _appearance(backbone: str, identity: str, weights: Callable[[], bytes], pictures: np.ndarray) -> np.ndarray:
-    from segmentation.features.appearance import describe  # torch loads only where the network runs
-
-    return describe(backbone, identity, weights, pictures)
-
-
-def _read_video(
-    sampling: Sampling, network: Callable[[np.ndarray], np.ndarray], patience_s: float, recording: Recording, key: str
-) -> Cached:
-    assert recording.entry
-    features, ending = frames.video_features(recording.store, recording.entry, sampling, network, patience_s=patience_s)
-    return Cached(features, *ending)
-
-
 class BackboneRecipe(Recipe):
     def __init__(self, settings: ExtractSettings) -> None:
-        width = settings.picture_width or backbone_of(settings.backbone).PICTURE_WIDTH
+        width = settings.picture_width or backbone_of(settings.backbone).picture_width
         self.fps = fps = settings.feature_fps or DEFAULT_FPS
         self._settings, self._sampling = settings, Sampling(fps, width, width * 3 // 4)
         self.description = {
@@ -79,7 +60,13 @@ class BackboneRecipe(Recipe):
         }
 
     def reader(self, engine: Engine) -> Reader:
-        backbone = self._settings.backbone
+        backbone, sampling, patience_s = self._settings.backbone, self._sampling, self._settings.hang_timeout
         weights = engine.share(read_weights(backbone, self._settings.weights))
-        network = partial(on_device, _appearance, backbone, self.description["weights"], weights)
-        return partial(_read_video, self._sampling, network, self._settings.hang_timeout)
+        describe = partial(call, "features.appearance:describe", backbone, self.description["weights"], weights)
+        network = partial(on_device, describe)
+
+        def read(recording: Recording, key: str) -> Cached:
+            features, ending = frames.video_features(recording, sampling, network, patience_s)
+            return Cached(features, *ending)
+
+        return read

@@ -78,8 +78,6 @@ def read_boxes(location: str, videos: Iterable[str], warn: Warn) -> dict[str, Bo
     warn(f"{location}: hand boxes as {kind}, by {table.titles[moment]}; {len(table):,} on {len(found):,} videos")
     timed = np.hstack([times, boxes])
     order = np.lexsort(timed.T[::-1]).argsort()
-    return {
-        name: Boxes(unit, [np.asfortranarray(timed[rows[slots[rows] == slot]]) for slot in (0, 1)])
-        for name, listed in found.items()
-        for rows in [np.array(sorted(listed, key=order.__getitem__))]
-    }
+    ordered = {name: np.array(sorted(listed, key=order.__getitem__)) for name, listed in found.items()}
+    hands = {name: [timed[rows[slots[rows] == slot]] for slot in (0, 1)] for name, rows in ordered.items()}
+    return {name: Boxes(unit, list(map(np.asfortranarray, both))) for name, both in hands.items()}

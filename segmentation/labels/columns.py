@@ -92,15 +92,11 @@ def named_columns(header: list[str], label: int | None) -> Columns | None:
         for other in timed:
             if other.role == "end" and (other.unit_s is None) == (start.unit_s is None) and not other.rest:
                 return replace(known, start=start.column, end=other.column, unit_s=start.unit_s or other.unit_s)
-            if (
-                other.role == "duration"
-                and other.rest <= start.rest
-                and (start.unit_s or not other.unit_s or other.unit_s == 1)
-            ):
+            units_agree = start.unit_s or not other.unit_s or other.unit_s == 1
+            if other.role == "duration" and other.rest <= start.rest and units_agree:
                 unit_s = other.unit_s if start.unit_s else None
-                return replace(
-                    known, start=start.column, duration=other.column, unit_s=start.unit_s, duration_unit_s=unit_s
-                )
+                known = replace(known, start=start.column, unit_s=start.unit_s)
+                return replace(known, duration=other.column, duration_unit_s=unit_s)
         if not start.rest:
             return replace(known, start=start.column, unit_s=start.unit_s)
     return None

@@ -3,7 +3,7 @@
 from segmentation.errors import ActionsegError
 from segmentation.segments import tidy_label
 from segmentation.storage import Location, read_table_at
-from segmentation.tables.sheets import sheets_of
+from segmentation.tables.sheets import Line, sheets_of
 from segmentation.tables.table import is_empty
 
 
@@ -14,7 +14,7 @@ def read_mapping(location: Location) -> dict[str, str]:
     if not (found := next(starts, None)):
         raise ActionsegError(f"{location}: expected rows of a class and the class that it joins")
     sheet, first = found
-    table = sheet.without_header(first)
+    table = sheet.below(Line(first.number - 1, []))
     columns = [column.to_pylist() for column in table.columns if not is_empty(column).all()]
     mapping: dict[str, str] = {}
     spellings: dict[str, str] = {}

@@ -18,31 +18,16 @@ from segmentation.storage import Entry, Location, Store, open_parent, open_store
 from segmentation.storage.out import layout
 from segmentation.storage.out.kept import Kept
 from segmentation.storage.out.runs import Out
-from segmentation.storage.source.suffixes import (
-    ARRAY_SUFFIXES,
-    SIDECAR_SUFFIXES,
-    VIDEO_SUFFIXES,
-    is_hidden,
-    is_note,
-    printable,
-    suffix_of,
-)
+from segmentation.storage.source.suffixes import may_hold_labels, printable
 
-_NOT_LABELS = (VIDEO_SUFFIXES | ARRAY_SUFFIXES | SIDECAR_SUFFIXES) - {"eaf", "json", "srt", "vtt", "xml"}
 _OPTIONS = ("tier", "label_column", "label_fps")
 _LARGEST_EDGE = 1e9
-
-
-def _read_file(file: LabelFile) -> Reading:
-    return next(form for form in FORMATS if form.recognises(file)).read(file)
 
 
 def _files(location: Location) -> tuple[Store, list[Entry]]:
     folder = open_store(location)
     if entries := sorted(folder.walk()):
-        keys = (entry.key for entry in entries)
-        wanted = [not (is_hidden(key) or is_note(key) or suffix_of(key) in _NOT_LABELS) for key in keys]
-        return folder, [entry for entry, is_wanted in zip(entries, wanted, strict=True) if is_wanted]
+        return folder, [entry for entry in entries if may_hold_labels(entry.key)]
     folder, key = open_parent(location)
     return folder, [folder.stat(key)]
 
@@ -55,7 +40,8 @@ def _readings(location: Location, settings: LabelSettings, warn: Warn, used: set
     def read(entry: Entry) -> Reading | NotLabels:
         key, where = printable(entry.key), printable(store.uri(entry.key))
         try:
-            return _read_file(LabelFile(read_table_file(store, entry), key, where, settings, warn, used))
+            file = LabelFile(read_table_file(store, entry), key, where, settings, warn, used)
+            return next(form for form in FORMATS if form.recognises(file)).read(file)
         except NotLabels as refusal:
             return refusal
 
@@ -84,9 +70,8 @@ def _tidied(annotation: Annotation, spellings: dict[str, str], tidy: dict[str, s
             f"{annotation.where(int(valid.argmin()))}: ends before it starts, or is out of range; "
             "count times from the start of the video"
         )
-    return replace(
-        annotation, intervals=annotation.intervals._replace(labels=np.array([tidy[c] for c in cells], object))
-    )
+    labels = np.array([tidy[cell] for cell in cells], object)
+    return replace(annotation, intervals=annotation.intervals._replace(labels=labels))
 
 
 def _tell(location: Location, readings: list[Reading], say: Warn) -> None:

@@ -45,11 +45,8 @@ def read_times(
         values, unit, expected = numbers(cells, whole=True), "frames", "a frame number"
         values[values != np.round(values)] = np.nan
     else:
-        values, unit, expected = (
-            seconds(cells, unit_s, whole=whole),
-            "seconds",
-            "a time such as 75.5, 1:15.5 or 0:01:15",
-        )
+        values, unit = seconds(cells, unit_s, whole=whole), "seconds"
+        expected = "a time such as 75.5, 1:15.5 or 0:01:15"
     values = values[encoded.indices.to_numpy()].reshape(len(columns), -1).T
     for column, own in zip(columns, values.T, strict=True):
         table.refuse(~np.isfinite(own), column, expected)

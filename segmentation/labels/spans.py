@@ -8,16 +8,10 @@ from segmentation.labels.annotation import OPEN_END, Intervals, Unit
 from segmentation.labels.columns import Columns
 from segmentation.labels.rows import by_value, read_edges, read_times
 from segmentation.segments import UNKNOWN, run_edges
+from segmentation.tables.numbers import SECONDS_IN
 from segmentation.tables.table import Table
 
-_UNITS = {
-    1.0: "seconds",
-    1e-3: "milliseconds",
-    1e-6: "microseconds",
-    1e-9: "nanoseconds",
-    60.0: "minutes",
-    3600.0: "hours",
-}
+_UNITS = {SECONDS_IN[name]: name for name in "nanoseconds microseconds milliseconds seconds minutes hours".split()}
 
 
 class Spans(NamedTuple):
@@ -58,9 +52,8 @@ def _segments(table: Table, columns: Columns, labels: np.ndarray, videos: np.nda
         assert columns.duration is not None
         starts, unit = read_times(table, [columns.start], columns.unit_s)
         lengths, length_unit = read_times(table, [columns.duration], columns.duration_unit_s)
-        table.refuse(
-            np.array([length_unit != unit or "timecode" in unit]), columns.duration, "the start's unit, or an end"
-        )
+        mismatched = length_unit != unit or "timecode" in unit
+        table.refuse(np.array([mismatched]), columns.duration, "the start's unit, or an end")
         edges = np.hstack([starts, starts + lengths])
     told = f"in {_UNITS[columns.unit_s] if unit == 'seconds' and columns.unit_s else unit}"
     if unit == "frames" and columns.end is not None:
@@ -100,13 +93,7 @@ def _moments(table: Table, columns: Columns, labels: np.ndarray, videos: np.ndar
         edges = np.column_stack([edges[:-1], edges[1:] - 1])[words[edges[:-1]] != UNKNOWN]
         parts.append((rows[edges[:, 0]], np.column_stack([own[edges[:, 0]], ends[edges[:, 1]]])))
     kept, edges = map(np.concatenate, zip(*parts, strict=True))
-    base = (
-        f"frames from {first}"
-        if unit == "frames"
-        else _UNITS.get(columns.unit_s or 0, unit)
-        if unit == "seconds"
-        else unit
-    )
+    base = {"frames": f"frames from {first}", "seconds": _UNITS.get(columns.unit_s or 0, unit)}.get(unit, unit)
     told = f"a row for each {'frame' if sampled else 'step, which lasts until the next'}, in {base}"
     return Spans(Intervals(edges, labels[kept], table.rows[kept]), kept, unit, told, bool(dense))
 

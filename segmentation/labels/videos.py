@@ -130,9 +130,8 @@ def _chosen(annotations: list[Annotation], video: str, tier: str | None) -> list
         return annotations
     if asked := [one for one in annotations if tier and (one.tier or "").casefold() == tier.casefold()]:
         return asked
-    raise ActionsegError(
-        f"{annotations[0].file} labels {video} several times; give one of these as --tier: {', '.join(tiers)}"
-    )
+    listed = ", ".join(tiers)
+    raise ActionsegError(f"{annotations[0].file} labels {video} several times; give one of these as --tier: {listed}")
 
 
 def _joined(annotations: list[Annotation], video: str) -> Annotation:
@@ -166,10 +165,8 @@ def assign_videos(
             some = _chosen(meant, video, tier)
         assigned[video] = _joined(some, video)
     if annotations and not assigned:
-        raise ActionsegError(
-            f"{absent[0].file} labels none of the videos, such as {next(iter(videos))}: "
-            + names.absence(absent[0].video)
-        )
+        cause = names.absence(absent[0].video)
+        raise ActionsegError(f"{absent[0].file} labels none of the videos, such as {next(iter(videos))}: {cause}")
     placed = {annotation.file for annotation in assigned.values()}
     absent = [annotation for annotation in absent if not (annotation.optional and annotation.file in placed)]
     for annotation in absent[:_MOST_TOLD]:

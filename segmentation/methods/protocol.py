@@ -7,7 +7,7 @@ import numpy as np
 
 from segmentation.arrays import Arrays
 from segmentation.execution.engine import Engine, batched
-from segmentation.registry import method_entry
+from segmentation.registry import load, method_entry
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.settings import MethodSettings
 from segmentation.storage.out.cache import digest
@@ -57,11 +57,9 @@ class Workload(NamedTuple):
         self, name: str, stage: Callable[[list[FeatureSource]], list[R]], *, wants_gpu: bool = False
     ) -> dict[str, R]:
         """A stage's result for each recording, in the recordings' order."""
-        results = {
-            recording.name: result
-            for batch, answers in self.engine.map(self.prefix + name, stage, self.batches(), wants_gpu=wants_gpu)
-            for recording, result in zip(batch, answers, strict=True)
-        }
+        results: dict[str, R] = {}
+        for batch, answers in self.engine.map(self.prefix + name, stage, self.batches(), wants_gpu=wants_gpu):
+            results |= {recording.name: answer for recording, answer in zip(batch, answers, strict=True)}
         return {recording.name: results[recording.name] for recording in self.recordings}
 
 
@@ -81,7 +79,7 @@ class Method(Protocol):
 
 
 def stages_of(settings: MethodSettings, *, taught: bool = False) -> Method:
-    method: Method = method_entry(settings.method, taught=taught).load()
+    method: Method = load(method_entry(settings.method, taught=taught).module + ":")
     return method
 
 

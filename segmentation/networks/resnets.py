@@ -46,9 +46,8 @@ class Block(nn.Module):
         self.conv1 = nn.Conv2d(inputs, width, 1) if bottleneck else nn.Conv2d(inputs, width, 3, stride, 1)
         self.conv2 = nn.Conv2d(width, width, 3, stride if bottleneck else 1, 1)
         self.conv3 = nn.Conv2d(width, self.outputs, 1) if bottleneck else None
-        self.downsample = nn.Sequential(
-            *([] if inputs == self.outputs else [nn.Conv2d(inputs, self.outputs, 1, stride)])
-        )
+        projections = [] if inputs == self.outputs else [nn.Conv2d(inputs, self.outputs, 1, stride)]
+        self.downsample = nn.Sequential(*projections)
 
     def forward(self, x: Tensor) -> Tensor:
         branch: Tensor = self.conv2(self.conv1(self.branch_input(x)).relu_())
@@ -74,10 +73,8 @@ def resnet_stages(name: str, weights: bytes | None, stages: int) -> nn.Sequentia
     Importing torchvision for its own classes would cost every worker more than a second.
     """
     with torch.device("meta"):
-        trunk, inputs = (
-            nn.Sequential(nn.Sequential(nn.Conv2d(3, 64, 7, 2, 3), nn.MaxPool2d(3, 2, 1), nn.ReLU(True))),
-            64,
-        )
+        stem = nn.Sequential(nn.Conv2d(3, 64, 7, 2, 3), nn.MaxPool2d(3, 2, 1), nn.ReLU(True))
+        trunk, inputs = nn.Sequential(stem), 64
         for stage, depth in enumerate(_DEPTHS[name][:stages]):
             trunk.append(blocks := nn.Sequential())
             for index in range(depth):
@@ -89,3 +86,8 @@ def resnet_stages(name: str, weights: bytes | None, stages: int) -> nn.Sequentia
             convolutions = [key for key, part in trunk.named_modules() if isinstance(part, nn.Conv2d)]
             trunk.load_state_dict({k: v for key in convolutions for k, v in _folded(state, key).items()}, assign=True)
     return trunk
+
+
+def mid_level_trunk(name: str, weights: bytes) -> nn.Sequential:
+    """To the third stage. The fourth knows objects better and poses worse, and steps differ in pose."""
+    return resnet_stages(name, weights, 3)

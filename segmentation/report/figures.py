@@ -21,17 +21,8 @@ def _ribbon(axes: Axes, title: str, segments: Segments, labels: list[str]) -> No
         colour = greys.get(label) or COLOURS[labels.index(label) % len(COLOURS)]
         axes.axvspan(start, end, facecolor=colour, edgecolor="white", linewidth=0.5)
         if end - start > segments.frames[-1] / 60:
-            axes.text(
-                (start + end) / 2,
-                0.5,
-                label,
-                rotation=90,
-                ha="center",
-                va="center",
-                size=7,
-                color=ink(colour),
-                clip_on=True,
-            )
+            middle = (start + end) / 2
+            axes.text(middle, 0.5, label, rotation=90, ha="center", va="center", size=7, c=ink(colour), clip_on=True)
     axes.set(yticks=[], ylabel=title)
 
 
@@ -55,18 +46,12 @@ def draw(
         panels[0].imshow(affinity, extent=(0, frames, frames, 0), aspect="auto", cmap="cividis")
         panels[0].set(title=f"{video}: similarity of frames", ylabel="frame")
         floor = np.percentile(shares, 25)
-        panels[1].imshow(
-            grid.clip(floor),
-            extent=(0, frames, len(labels) - 0.5, -0.5),
-            aspect="auto",
-            cmap="cividis",
-            interpolation="nearest",
-        )
+        extent = (0, frames, len(labels) - 0.5, -0.5)
+        panels[1].imshow(grid.clip(floor), extent=extent, aspect="auto", cmap="cividis", interpolation="nearest")
         path = [labels.index(label) for label in found.labels.tolist()]
         panels[1].stairs(path, found.frames, baseline=None, color="#d5202a", linewidth=1.5)
-        panels[1].set(
-            title="Likelihood of each step, and the decoded path", yticks=range(len(labels)), yticklabels=labels
-        )
+        panels[1].set_title("Likelihood of each step, and the decoded path")
+        panels[1].set_yticks(range(len(labels)), labels)
         _ribbon(panels[2], "result", found, labels)
         if truth:
             _ribbon(panels[3], "truth", truth, labels + sorted(set(truth.labels.tolist()) - set(labels)))

@@ -30,15 +30,13 @@ def _runs(segments: Segments, numbers: dict[str, int], unit: str) -> list[int]:
 def _ribbons(activity: Activity, truth: dict[str, Segments], numbers: dict[str, int], room: float) -> list[list[Any]]:
     """As many as there is room for, the deviating and the labelled first."""
     ribbons = []
-    for video in dict.fromkeys(
-        [*(v for v in truth if v in activity.segments), *activity.deviations, *activity.segments]
-    ):
+    labelled = (video for video in truth if video in activity.segments)
+    for video in dict.fromkeys([*labelled, *activity.deviations, *activity.segments]):
         segments = activity.segments[video]
         score = round(video_score(activity.deviations.get(video, [])), 2)
         true = _runs(truth[video], numbers, activity.unit) if video in truth else None
-        ribbons.append(
-            [video, round(segments.mean_confidence, 2), score, _runs(segments, numbers, activity.unit), true]
-        )
+        runs = _runs(segments, numbers, activity.unit)
+        ribbons.append([video, round(segments.mean_confidence, 2), score, runs, true])
         if (room := room - len(segments.labels)) < 0:
             break
     return ribbons
@@ -49,31 +47,13 @@ def _arcs(activity: Activity, numbers: dict[str, int]) -> list[dict[str, Any]]:
     arcs = []
     for a, b, times, share in activity.moves()[:_ARCS]:
         if share >= _RAREST_ARC:
-            (start, end), side = (
-                ((numbers[label] - 0.5) * _NODE_GAP for label in (a, b)),
-                1 if numbers[b] < numbers[a] else -1,
-            )
+            start, end = ((numbers[label] - 0.5) * _NODE_GAP for label in (a, b))
+            side = 1 if numbers[b] < numbers[a] else -1
             rise = side * (12 + 36 * abs(numbers[b] - numbers[a]) ** 0.6)
-            path = [
-                start - 7 * side,
-                18 * side,
-                start - 14 * side,
-                rise,
-                end + 22 * side,
-                rise,
-                end + 11 * side,
-                20 * side,
-            ]
+            controls = f"{start - 14 * side} {rise:.0f} {end + 22 * side} {rise:.0f}"
+            path = f"M{start - 7 * side} {18 * side}C{controls} {end + 11 * side} {20 * side}"
             top = {"x": (start + end) / 2, "y": 0.75 * rise + 5 * side}
-            arcs.append(
-                {
-                    "path": "M{} {}C{} {:.0f} {} {:.0f} {} {}".format(*path),
-                    "share": share,
-                    "times": times,
-                    "labels": (a, b),
-                }
-                | top
-            )
+            arcs.append({"path": path, "share": share, "times": times, "labels": (a, b)} | top)
     return arcs
 
 
@@ -86,18 +66,16 @@ def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> 
     for video, _, frame, jpeg in result.thumbnails:
         if segments := activity.segments.get(video):
             index = int(segments.index_at(frame))
-            pictures[str(segments.labels[index])].append(
-                (video, *segments.edges[index : index + 2], base64.b64encode(jpeg).decode())
-            )
+            start, end = segments.edges[index : index + 2]
+            pictures[str(segments.labels[index])].append((video, start, end, base64.b64encode(jpeg).decode()))
     longest = max(np.percentile(step.durations, 98) for step in activity.steps if step.label in (found or labels))
+    ribbons = _ribbons(activity, truth, numbers, _MOST_SEGMENTS * len(activity.segments) / len(result.segments))
     names = result.names(activity.name)
     notes = result.record.activities[activity.name]
     return {
         "activity": activity,
         "warnings": notes.warnings,
-        "changes": {
-            key: sorted({names.get(label, label) for label in getattr(notes, key)}) for key in ("new", "retired")
-        },
+        "changes": {key: sorted({names.get(step, step) for step in getattr(notes, key)}) for key in ("new", "retired")},
         "frames_kept": notes.frames_kept,
         "numbers": numbers,
         "own_labels": {label: [s for s in notes.used if names.get(s) == label] for label in labels},
@@ -106,14 +84,7 @@ def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> 
         "histograms": [np.histogram(s.durations.clip(max=longest), _BINS, (0, longest))[0] for s in activity.steps],
         "medians": [np.percentile(step.durations, [10, 50, 90]) for step in activity.steps],
         "arcs": _arcs(activity, numbers),
-        "data": {
-            "name": activity.name,
-            "unit": activity.unit,
-            "labels": labels,
-            "ribbons": _ribbons(
-                activity, truth, numbers, _MOST_SEGMENTS * len(activity.segments) / len(result.segments)
-            ),
-        },
+        "data": {"name": activity.name, "unit": activity.unit, "labels": labels, "ribbons": ribbons},
     }
 
 
@@ -133,9 +104,8 @@ def render(result: Result, activities: list[Activity], *, live: bool = False) ->
     """A `live` page also plays and names, through the server that sent it."""
     truth = result.named(result.truth)
     sections = [_section(result, activity, truth) for activity in activities]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
+    loader = jinja2.PackageLoader(__package__, "")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"duration": _duration, "to": _span, "n": "{:,}".format, "percent": "{:.0%}".format}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script, style = (files(__package__).joinpath(name).read_text() for name in ("report.js", "report.css"))

@@ -44,19 +44,12 @@ _ERROR_KINDS: dict[str, type[StorageError]] = {
 @cache
 def _client(endpoint: str | None, region: str | None, _environment: tuple[tuple[str, str], ...]) -> Any:
     attempts = int(os.environ.get("AWS_MAX_ATTEMPTS", ATTEMPTS))
-    config = Config(
-        retries={"mode": "standard", "total_max_attempts": attempts},
-        connect_timeout=10,
-        max_pool_connections=32,
-    )
+    retries = {"mode": "standard", "total_max_attempts": attempts}
+    config = Config(retries=retries, connect_timeout=10, max_pool_connections=32)
     try:
         return boto3.Session().client("s3", endpoint_url=endpoint, region_name=region, config=config)
     except ValueError as error:
         raise StorageError(f"S3 is set up wrongly: {error}") from None
-
-
-def _aws_environment() -> tuple[tuple[str, str], ...]:
-    return tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
 
 
 class S3Store(Store):
@@ -72,8 +65,9 @@ class S3Store(Store):
 
     @contextmanager
     def _request(self, key: str) -> Iterator[Any]:
+        environment = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
         try:
-            yield _client(self.endpoint, self.region, _aws_environment())
+            yield _client(self.endpoint, self.region, environment)
         except boto_errors.ClientError as error:
             code = error.response["Error"].get("Code", "")
             cause = f"{error.operation_name} failed with {code}: {error.response['Error'].get('Message')}"
@@ -84,9 +78,8 @@ class S3Store(Store):
     def walk(self, folder: str = "") -> Iterator[Entry]:
         prefix = self.prefix + (f"{folder}/" if folder else "")
         with self._request(folder) as client:
-            pages = client.get_paginator("list_objects_v2").paginate(
-                Bucket=self.bucket, Prefix=prefix, OptionalObjectAttributes=["RestoreStatus"]
-            )
+            paginator = client.get_paginator("list_objects_v2")
+            pages = paginator.paginate(Bucket=self.bucket, Prefix=prefix, OptionalObjectAttributes=["RestoreStatus"])
             for page in pages:
                 for item in page.get("Contents", []):
                     if not item["Key"].endswith("/"):

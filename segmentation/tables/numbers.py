@@ -53,15 +53,11 @@ def _without_grouping(cells: pa.Array, *, whole: bool) -> pa.Array:
     decimal = {mark: bool((last[mark] & ~grouped[mark]).any()) for mark in ",."}
     for mark, other in (",.", ".,"):
         groups = mask(pc.match_substring(cells, mark)) & last[other]
-        groups |= grouped[mark] & (
-            matches(cells, f"[{mark}].*[{mark}]") | (not decimal[mark] and (whole or decimal[other]))
-        )
+        never_decimal = not decimal[mark] and (whole or decimal[other])
+        groups |= grouped[mark] & (matches(cells, f"[{mark}].*[{mark}]") | never_decimal)
         if groups.any():
-            cells = pc.if_else(
-                groups & matches(cells, rf"^[-+]?\d{{1,3}}([{mark}]\d{{3}})+([{other}]\d*)?$"),
-                pc.replace_substring(cells, mark, ""),
-                cells,
-            )
+            in_threes = matches(cells, rf"^[-+]?\d{{1,3}}([{mark}]\d{{3}})+([{other}]\d*)?$")
+            cells = pc.if_else(groups & in_threes, pc.replace_substring(cells, mark, ""), cells)
     return pc.replace_substring(cells, ",", ".")
 
 
@@ -98,9 +94,8 @@ def seconds(cells: pa.Array, unit: float = 1.0, *, whole: bool = False) -> np.nd
     units, on_clock = units[words.indices.to_numpy()], ~mask(pc.equal(_part(parts, "minutes"), ""))
     digits = pc.utf8_trim_whitespace(_part(parts, "seconds"))
     values = numbers(digits, whole=not on_clock.any() and (whole or bool((units < 1).all())))
-    return np.where(
-        on_clock, 3600 * _counted(parts, "hours") + 60 * _counted(parts, "minutes") + values, values * units
-    )
+    whole_minutes = 60 * _counted(parts, "hours") + _counted(parts, "minutes")
+    return np.where(on_clock, 60 * whole_minutes + values, values * units)
 
 
 def is_timecode(cells: pa.Array) -> bool:

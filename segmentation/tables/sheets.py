@@ -72,9 +72,8 @@ class Sheet(ABC):
         if not count:
             return table
         # The first cell tells which rows need a closer look.
-        odd = np.flatnonzero(
-            mask(pc.or_(pc.match_substring_regex(columns[0], f"{_RULE}|{_COMMENT}"), pc.equal(columns[0], names[0])))
-        )
+        marked = pc.match_substring_regex(columns[0], f"{_RULE}|{_COMMENT}")
+        odd = np.flatnonzero(mask(pc.or_(marked, pc.equal(columns[0], names[0]))))
         few, wanted = [column.take(odd) for column in columns], np.ones(count, bool)
         ruled = reduce(np.logical_and, (mask(pc.match_substring_regex(cells, _RULE)) for cells in few))
         repeated = reduce(np.logical_and, (mask(pc.equal(cells, name)) for cells, name in zip(few, names, strict=True)))
@@ -85,9 +84,6 @@ class Sheet(ABC):
             last = np.flatnonzero(wanted)[-1]
             wanted[last] = not _TOTAL.fullmatch(next(filter(None, (column[last].as_py() for column in columns))))
         return table.only(wanted)
-
-    def without_header(self, first: Line) -> Table:
-        return self.below(Line(first.number - 1, []))
 
 
 class _Separated(Sheet):
@@ -137,12 +133,10 @@ class _Separated(Sheet):
             raise ActionsegError(f"{self.where}, row {row}: a quote is never closed")
         cells, starts, widths = pc.utf8_trim_whitespace(cells), offsets[:-1], np.diff(offsets)
         if widths.max() * len(widths) > 100 * len(cells) + 10**6:
-            raise ActionsegError(
-                f"{self.where}, row {skipped + 1 + widths.argmax()}: far more cells than the other rows"
-            )
-        return [
-            cells.take(pa.array(starts + index, mask=widths <= index)).fill_null("") for index in range(widths.max())
-        ]
+            row = skipped + 1 + widths.argmax()
+            raise ActionsegError(f"{self.where}, row {row}: far more cells than the other rows")
+        places = (pa.array(starts + index, mask=widths <= index) for index in range(widths.max()))
+        return [cells.take(place).fill_null("") for place in places]
 
 
 class Grid(Sheet):

@@ -15,9 +15,8 @@ class Text(NamedTuple):
 def to_text(data: bytes, where: str) -> Text:
     import chardet  # a tenth of a second, which a run with no text to read is spared
 
-    found = chardet.detect(
-        data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1, prefer_superset=True
-    )
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)
     try:
         text = data.decode(encoding := found["encoding"] or "utf-8")
     except UnicodeError:

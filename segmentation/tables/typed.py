@@ -61,9 +61,8 @@ def workbook_cells(data: bytes, where: str) -> dict[str, list[pa.Array]]:
 
 def with_names(table: pa.Table) -> list[pa.Array]:
     """Each plain column, with its name as its first cell."""
-    plain = [
-        field.name for field in table.schema if not pa.types.is_nested(field.type) and "binary" not in str(field.type)
-    ]
+    flat = (field for field in table.schema if not pa.types.is_nested(field.type))
+    plain = [field.name for field in flat if "binary" not in str(field.type)]
     return [pa.concat_arrays([as_text(pa.array([name])), as_text(table[name].combine_chunks())]) for name in plain]
 
 

@@ -70,10 +70,6 @@ class Model(NamedTuple):
     identity: str
 
 
-def save_card(store: Store, card: ModelCard) -> None:
-    store.write(layout.MODEL_CARD, formats.dump_typed(card))
-
-
 def save_model(store: Store, card: ModelCard, parts: dict[str, Arrays]) -> None:
     store.write(layout.MODEL, formats.dump_parts(parts, card.model_dump()))
 

@@ -12,6 +12,7 @@ from segmentation.execution.engine import Engine, on_device
 from segmentation.features.decoding import decoded
 from segmentation.labels.boxes import Boxes, read_boxes
 from segmentation.progress import warn
+from segmentation.registry import call
 from segmentation.settings import RunSettings
 from segmentation.storage.out.cache import digest
 from segmentation.storage.source.recordings import Recording, Source
@@ -24,13 +25,7 @@ from segmentation.video.resampling import Resampled, resample_video
 VERSION = 1
 # In a larger picture, hands have more detail than any crop keeps.
 LONGEST_SIDE = 1920
-
-
-def detect_palms(weights: Callable[[], bytes], tiles: np.ndarray) -> np.ndarray:
-    from segmentation.networks import devices  # torch loads only where the network runs
-    from segmentation.tsm.hands.palms import PalmDetector
-
-    return devices.kept(SHA256, lambda where: PalmDetector(weights(), where))(tiles)
+detect_palms = partial(call, "tsm.hands.palms:detect")
 
 
 class ViewMaker(NamedTuple):
@@ -66,11 +61,10 @@ class VideoViews:
     def __iter__(self) -> Iterator[View]:
         from segmentation.tsm.views import view_of
 
-        design, store, entry = self._maker.design, self._recording.store, self._recording.entry
-        assert entry
+        design = self._maker.design
         longest = LONGEST_SIDE if design.hands else 4 * design.height
         resample = partial(resample_video, fps=design.fps, longest_side=longest)
-        for row in decoded(store, entry, resample, patience_s=self._maker.patience_s):
+        for row in decoded(self._recording, resample, self._maker.patience_s):
             if isinstance(row, Ending):
                 self.ending = row
             else:
@@ -98,8 +92,7 @@ class TsmRecipe:
         return (digest(boxes.unit, [hand.tolist() for hand in boxes.hands]),) if boxes else ()
 
     def view_maker(self, engine: Engine) -> ViewMaker:
+        maker = ViewMaker(self.design, self._settings.hang_timeout)
         if self.tracked:
-            return ViewMaker(
-                self.design, self._settings.hang_timeout, engine.share(read_detector(self._settings.detector))
-            )
-        return ViewMaker(self.design, self._settings.hang_timeout, boxes=engine.share(self._boxes))
+            return maker._replace(detector=engine.share(read_detector(self._settings.detector)))
+        return maker._replace(boxes=engine.share(self._boxes))

@@ -46,12 +46,8 @@ def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Re
                 firsts.append(len(times) - 1)
                 yield row
             size = video.screen.size
-            row = Resampled(
-                np.ascontiguousarray(video.screen.show(frame, *within(size, longest_side))),
-                len(times) - 1,
-                seconds,
-                size,
-            )
+            picture = np.ascontiguousarray(video.screen.show(frame, *within(size, longest_side)))
+            row = Resampled(picture, len(times) - 1, seconds, size)
             firsts.append(row.frame)
             yield row
         if not row:

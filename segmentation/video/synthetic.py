@@ -16,12 +16,7 @@ _Y, _X = np.mgrid[:_HEIGHT, :_WIDTH].astype(np.float32)
 
 
 def write_video(
-    path: Path,
-    pictures: Iterable[np.ndarray],
-    *,
-    fps: int = FPS,
-    codec: str = "libx264",
-    preset: str = "veryfast",
+    path: Path, pictures: Iterable[np.ndarray], *, fps: int = FPS, codec: str = "libx264", preset: str = "veryfast"
 ) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
@@ -62,11 +57,8 @@ def pictures(steps: list[tuple[int, int]], rng: np.random.Generator) -> Iterator
         station = _STATIONS[step] + rng.normal(0, 3, 2)
         for frame in range(frames):
             hand += 0.5 * (station + _gesture(step, frame / FPS) - hand)
-            dx, dy, arm = (
-                _X - np.float32(hand[0]),
-                _Y - np.float32(hand[1]),
-                (shoulder - hand).astype(np.float32),
-            )
+            dx, dy = _X - np.float32(hand[0]), _Y - np.float32(hand[1])
+            arm = (shoulder - hand).astype(np.float32)
             along = ((dx * arm[0] + dy * arm[1]) / (arm @ arm)).clip(0, 1)
             picture = bench.copy()
             picture[(dx - along * arm[0]) ** 2 + (dy - along * arm[1]) ** 2 < 12**2] = (60, 70, 95)

@@ -12,6 +12,7 @@ import segmentation
 from segmentation import ActionsegError
 from segmentation.storage import open_store
 from segmentation.tsm.model_files import load_model
+from segmentation.tsm.network import mstcn
 from segmentation.tsm.prediction.recipes import Runner
 from segmentation.tsm.views import view_of
 from tests.helpers import ROOT, accuracy, damage, frame_labels, order_in, table, write_archive
@@ -102,9 +103,8 @@ def answers(folder):
         view_of(picture, np.array([[0, 0, 0.5, 0.5], [0.6, 0.3, 0.9, 0.9]]), runner.design) for picture in pictures
     ]
     features = runner.features(views, 4)
-    return np.concatenate(
-        [features[0, ::16], np.vstack([*runner.probabilities(views, 4)])[4], runner.refined(features, 9)[4]]
-    )
+    refined = mstcn.probabilities(model.parts["mstcn"], features, runner.design.stride, 9)
+    return np.concatenate([features[0, ::16], np.vstack([*runner.probabilities(views, 4)])[4], refined[4]])
 
 
 def test_a_stored_model_gives_the_answers_that_it_gave(tmp_path):

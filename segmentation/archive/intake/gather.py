@@ -55,6 +55,10 @@ class _Todo(NamedTuple):
     alone: bool = False
 
     @property
+    def size(self) -> int:
+        return 0 if self.cached else self.recording.size
+
+    @property
     def item(self) -> Item:
         return Item(self.recording.name, self.recording.activity, self.key)
 
@@ -161,7 +165,7 @@ class Archive:
 
     @property
     def bytes_to_read(self) -> int:
-        return bytes_of(self.todo)
+        return sum(todo.size for todo in self.todo)
 
     def extract(self, engine: Engine, *, sparing: Collection[str] = ()) -> int:
         """Do what is left, but for the keys in `sparing`, and count the recordings read.
@@ -175,7 +179,7 @@ class Archive:
             if not (stage and self.todo):
                 break
             together = [todo for todo in self.todo if not todo.alone]
-            batches = batched(together, list(map(_size, together)), weight=1 << 20, most=8)
+            batches = batched(together, [todo.size for todo in together], weight=1 << 20, most=8)
             batches += [[todo] for todo in self.todo if todo.alone]
             self.todo = []
             for batch, done in engine.map("features", stage, batches, wants_gpu=self.source.is_video, lost=_killed):
@@ -211,19 +215,15 @@ class Archive:
             return items
         bare, lie = [item for item in usable if not item.clock], self.recipe.layout
         if not lie and len(bare) == len(usable):
-            lie = find_layout(
-                [(item.rows, item.columns) for item in bare],
-                lambda index: cache.get(self.out, bare[index].key).features,
-            )
+            shapes = [(item.rows, item.columns) for item in bare]
+            lie = find_layout(shapes, lambda index: cache.get(self.out, bare[index].key).features)
         self.transposed = lie == "dims-by-frames"
         self.description = {"width": (width := usual_width([self._shape(item)[1] for item in usable]))}
         self.own_seconds = not self.fps and all(i.clock == "seconds" for i in usable if self._shape(i)[1] == width)
-        return [
-            item._replace(reason=f"{found} features wide, where the other files have {width}")
-            if not item.reason and (found := self._shape(item)[1]) != width
-            else item
-            for item in items
-        ]
+        for index, item in enumerate(items):
+            if not item.reason and (found := self._shape(item)[1]) != width:
+                items[index] = item._replace(reason=f"{found} features wide, where the other files have {width}")
+        return items
 
     def _shape(self, item: Item) -> tuple[int, int]:
         """Its frames and dimensions."""
@@ -258,11 +258,3 @@ class Archive:
         frames, seconds = self.features(item).load()[1]
         assert seconds is not None
         return replace(segments, seconds=np.interp(segments.frames, frames, seconds))
-
-
-def _size(todo: _Todo) -> int:
-    return 0 if todo.cached else todo.recording.size
-
-
-def bytes_of(todo: list[_Todo]) -> int:
-    return sum(map(_size, todo))

@@ -25,9 +25,8 @@ def reading_notes(archive: Archive, items: list[Item]) -> list[str]:
     """A line for each kind of feature file."""
     if archive.source.is_video:
         return []
-    rate = (
-        f"{archive.fps:g} frames a second" if archive.fps else "their own times" if archive.own_seconds else "no rate"
-    )
+    untimed = "their own times" if archive.own_seconds else "no rate"
+    rate = f"{archive.fps:g} frames a second" if archive.fps else untimed
     lie = "dimensions by frames" if archive.transposed else "frames by dimensions"
     wide = f"{archive.description['width']:,} wide"
     return [
@@ -42,18 +41,14 @@ def reading_warnings(archive: Archive, items: list[Item]) -> list[str]:
         return [f"{_some(some)}: {kind}" for kind, some in _by_kind(items)]
     warnings, usable = [], [item for item in items if not item.reason]
     if filled := [item for item in usable if item.damaged]:
-        warnings.append(
-            f"filled {sum(item.damaged for item in filled):,} missing cells from their neighbours, in {_some(filled)}"
-        )
+        cells = sum(item.damaged for item in filled)
+        warnings.append(f"filled {cells:,} missing cells from their neighbours, in {_some(filled)}")
     if (timed := [item for item in usable if item.clock == "seconds"]) and not archive.own_seconds:
         frames, seconds = archive.features(timed[0])._replace(own_seconds=True).load()[1]
         assert seconds is not None
         if not archive.fps:
             warnings.append(f"only {_some(timed)} have times, so the result has no seconds; give --feature-fps")
         elif abs((own := frames[-1] / seconds[-1]) / archive.fps - 1) > _SAME_RATE:
-            warnings.append(
-                f"--feature-fps {archive.fps:g} overrides the times in {timed[0].video}, "
-                f"which has {own:.4g} frames a second; "
-                "--feature-fps auto uses them"
-            )
+            overridden = f"the times in {timed[0].video}, which has {own:.4g} frames a second"
+            warnings.append(f"--feature-fps {archive.fps:g} overrides {overridden}; --feature-fps auto uses them")
     return warnings

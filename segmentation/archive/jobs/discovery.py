@@ -68,9 +68,8 @@ class Discovery(Work[DiscoverSettings]):
         return feature_recipe(self.settings, source)
 
     def check(self, archive: Archive) -> None:
-        warn_of_idle(
-            self.settings, self.options.stated, archive.source, taught=self._teaches, hands=archive.recipe.has_hands
-        )
+        hands = archive.recipe.has_hands
+        warn_of_idle(self.settings, self.options.stated, archive.source, taught=self._teaches, hands=hands)
         if self._file and not self._stored.recordings:
             videos = [recording.name for recording in archive.source.recordings]
             assign_videos(

@@ -31,9 +31,8 @@ class Prediction(Work[PredictSettings]):
     def recipe(self, source: Source) -> LabelRecipe:
         recipe = LabelRecipe(self.settings, source)
         self._classes = recipe.model.card.classes
-        warn_of_idle(
-            self.settings, self.options.stated, source, hands=recipe.has_hands, mstcn=not recipe.description["step"]
-        )
+        offline = not recipe.description["step"]
+        warn_of_idle(self.settings, self.options.stated, source, hands=recipe.has_hands, mstcn=offline)
         return recipe
 
     def fingerprint(self, archive: Archive, items: list[Item]) -> str:
@@ -46,23 +45,17 @@ class Prediction(Work[PredictSettings]):
             return {}
         if last.record.features.get("model") == result.record.features["model"]:
             return notes.labels
-        return steps_meant(
-            self._classes,
-            earlier={label: label for label in notes.used} | notes.labels,
-            overlap=shared_frames(
-                (last.segments[video], found[video]) for video in found.keys() & last.segments.keys()
-            ),
-            names=self.kept.read(Names).of(activity).names,
-            in_use=notes.used,
-        )
+        earlier = {label: label for label in notes.used} | notes.labels
+        overlap = shared_frames((last.segments[video], found[video]) for video in found.keys() & last.segments.keys())
+        names = self.kept.read(Names).of(activity).names
+        return steps_meant(self._classes, earlier=earlier, overlap=overlap, names=names, in_use=notes.used)
 
     def make(self, archive: Archive, engine: Engine, result: Result) -> None:
         """The network has run already: its answers are what the archive caches for each video."""
         last, usable = self.last, [item for item in result.items if not item.reason]
         old = {(i.key, i.activity): last.segments[i.video] for i in last.items if not i.reason} if last else {}
-        result.segments = {
-            item.video: old[item.key, item.activity] for item in usable if (item.key, item.activity) in old
-        }
+        unchanged = (item for item in usable if (item.key, item.activity) in old)
+        result.segments = {item.video: old[item.key, item.activity] for item in unchanged}
         new = [archive.features(item) for item in usable if item.video not in result.segments]
         batches = batched(new, [features.rows for features in new], weight=200_000, most=32)
         found: dict[str, Segments] = {}
@@ -74,9 +67,8 @@ class Prediction(Work[PredictSettings]):
             meanings = self._meanings(activity, own, result)
             result.segments |= {video: segments.renamed(meanings) for video, segments in own.items()}
             had = earlier.pop(activity, ActivityNotes()).used
-            changes = label_changes(
-                had, last.segments if last else {}, {video: result.segments[video] for video in videos}
-            )
+            today = {video: result.segments[video] for video in videos}
+            changes = label_changes(had, last.segments if last else {}, today)
             result.record.activities[activity] = ActivityNotes(**dict(changes), labels=meanings)
         result.record.absent = {activity: notes for activity, notes in earlier.items() if notes.labels}
 

@@ -8,11 +8,10 @@ from functools import partial
 import numpy as np
 
 from segmentation import versions
-from segmentation.archive.frame import Outcome
+from segmentation.archive.frame import Outcome, run_framed
 from segmentation.archive.guards import report_skipped
 from segmentation.archive.idle import warn_of_idle
-from segmentation.archive.intake.gather import Archive, bytes_of
-from segmentation.archive.summary import Status, Summary
+from segmentation.archive.intake.gather import Archive
 from segmentation.arrays import NO_LABEL
 from segmentation.errors import ActionsegError
 from segmentation.execution.choice import on_cluster, open_engine, uses_ray
@@ -31,6 +30,7 @@ from segmentation.storage.out.results import Item, usable_keys
 from segmentation.storage.out.runs import Out
 from segmentation.storage.source.listing import list_source
 from segmentation.storage.source.recordings import DEFAULT_ACTIVITY
+from segmentation.summary import Status, Summary
 from segmentation.timeline import Timeline
 from segmentation.tsm import model_files
 from segmentation.tsm.design import HAND_BACKBONE, PRESETS, Design, Schedule, Task, best_round
@@ -51,12 +51,9 @@ _RAY_FROM_PIXELS = 30e6
 def _preset(settings: TrainSettings) -> tuple[Design, Schedule]:
     design, schedule = PRESETS[settings.preset]
     given = partial(settings.model_dump, exclude_none=True)
-    return (
-        replace(
-            design, hands=settings.hands == "on", shift=settings.shift == "on", **given(include={"frames", "stride"})
-        ),
-        replace(schedule, surround=settings.surround == "on", **given(include={"batch", "learning_rate"})),
-    )
+    design = replace(design, hands=settings.hands == "on", shift=settings.shift == "on")
+    design = replace(design, **given(include={"frames", "stride"}))
+    return design, replace(schedule, surround=settings.surround == "on", **given(include={"batch", "learning_rate"}))
 
 
 def _pretrained(design: Design, settings: TrainSettings) -> dict[str, str | None]:
@@ -105,9 +102,8 @@ def _task(
     acting = np.isin(np.concatenate(labels), [index for index, name in enumerate(classes) if name != BACKGROUND])
     held_out, updates = hold_out(labels, settings.validation, settings.seed), schedule.updates_for(len(classes))
     footage, tracked = Footage(archive.out, [item.key for item in items], design), design.hands and not settings.boxes
-    task = Task(
-        design, schedule, len(classes), settings.updates or updates, settings.seed, labels, held_out, tracked, footage
-    )
+    updates = settings.updates or updates
+    task = Task(design, schedule, len(classes), updates, settings.seed, labels, held_out, tracked, footage)
     return task, [item.video for item in items], classes, _hand_warnings(design, np.concatenate(found), acting)
 
 
@@ -154,7 +150,7 @@ def _fit(
     pretrained = {name: read_weights(name, place) for name, place in _pretrained(design, settings).items()}
     task, videos, classes, warnings = _task(archive, annotations, settings)
     for warning in warnings:
-        warn(warning)
+        progress.warn_once(warning)
     progress.say(f"{len(classes)} classes, {task.updates:,} updates, {len(task.held_out):,} videos held out")
     fitting = Fitting(task, archive.out, _run_id(archive, annotations, plan), pretrained)
     with narration(fitting, progress) as tell:
@@ -202,7 +198,7 @@ def _train(
     engine = partial(open_engine, settings, progress, recordings=len(annotations))
     read, seen, warnings = 0, set(card.training.keys if card else ()), list[str]()
     if seen and (unseen := [todo for todo in archive.todo if todo.key not in seen]):
-        with engine(size=bytes_of(unseen)) as workers:
+        with engine(size=sum(todo.size for todo in unseen)) as workers:
             read = archive.extract(workers, sparing=seen)
     status: Status = "unchanged"
     if card and card.run == _run_id(archive, annotations, plan):
@@ -212,24 +208,20 @@ def _train(
             with engine(size=archive.bytes_to_read) as workers:
                 read += archive.extract(workers)
             report_skipped(archive.items(), settings)
-            status, (card, warnings) = (
-                "published",
-                _fit(archive, annotations, settings, plan, progress, may_grow=may_grow),
-            )
+            card, warnings = _fit(archive, annotations, settings, plan, progress, may_grow=may_grow)
+            status = "published"
     videos, steps = card.training.videos, {DEFAULT_ACTIVITY: card.classes}
     return Summary(status, out.store.root, card.run, videos, len(annotations) - videos, read, steps, warnings), card
 
 
-def run_training(source: Location, settings: TrainSettings, out: Out) -> Outcome:
+def _job(source: Location, settings: TrainSettings, out: Out) -> Outcome:
     _refuse_missing_gpu(settings)
     listed = list_source(source)
     warn_of_idle(settings, settings.model_fields_set, listed, hands=settings.hands == "on")
     for warning in listed.warnings:
         warn(warning)
-    given, videos = (
-        read_labels(settings.labels, settings, warn, Progress(settings.quiet).say),
-        [one.name for one in listed.recordings],
-    )
+    given = read_labels(settings.labels, settings, warn, Progress(settings.quiet).say)
+    videos = [one.name for one in listed.recordings]
     annotations = assign_videos(given, videos, warn, folder=listed.folder, tier=settings.tier)
     recipe = FootageRecipe(_preset(settings)[0], settings, listed, out.store)
     labelled = listed._replace(recordings=[one for one in listed.recordings if one.name in annotations])
@@ -238,7 +230,13 @@ def run_training(source: Location, settings: TrainSettings, out: Out) -> Outcome
         summary, card = _train(Archive(labelled, out.store, recipe, []), annotations, settings, out, progress)
 
     def tidy() -> None:
-        model_files.save_card(out.store, card)
-        model_files.clear_work(out.store, recipe.boxes_keys(labelled))
+        out.store.write(layout.MODEL_CARD, formats.dump_typed(card))
+        model_files.clear_work(out.store, set(map(recipe.boxes_key, labelled.recordings)))
 
-    return Outcome(summary, progress, tidy, f"model: {summary.out}", told=len(summary.warnings))
+    return Outcome(summary, progress, tidy, f"model: {summary.out}")
+
+
+def run_training(source: Location, model: Location, settings: TrainSettings) -> Summary:
+    """A model's folder is shared, so it has its card and no summary."""
+    out = Out(model, settings.command)
+    return run_framed(out, partial(_job, source, settings, out), record=lambda summary: None)

@@ -51,9 +51,8 @@ def _files(videos: list[Exported], destination: Location, writer: Writer) -> tup
         )
     if writer.per_video:
         names = _file_names([video.video for video in videos], writer.suffix)
-        return open_store(destination), {
-            name: partial(writer.write, [video]) for name, video in zip(names, videos, strict=True)
-        }
+        writes = (partial(writer.write, [video]) for video in videos)
+        return open_store(destination), dict(zip(names, writes, strict=True))
     if str(destination).lower().endswith(writer.suffix):
         store, key = open_parent(destination)
     else:

@@ -30,17 +30,15 @@ def draw_figures(out: Location, video: str, dest: Location, labels: Location | N
         raise ActionsegError(f"the figures show discovery, and {place.store.root} holds the result of {place.command}")
     result = Kept(place).current()
     if not (found := VideoNames(result.segments).find([VideoName(video)], place.store.root)):
-        raise ActionsegError(
-            f"{place.store.root} has no video {video}; one of its own is {next(iter(result.segments))}"
-        )
+        example = next(iter(result.segments))
+        raise ActionsegError(f"{place.store.root} has no video {video}; one of its own is {example}")
     item = next(item for item in result.items if item.video == found)
     notes, names = result.record.activities[item.activity], result.names(item.activity)
     if not (notes.method and item.activity in result.models):
         raise ActionsegError(f"{result.damage[0]}; the next `actionseg discover` repairs that")
     transposed = result.record.transposed and not item.clock
-    recording = Features(
-        found, item.columns if transposed else item.rows, place.store, item.key, transposed, result.record.fps
-    )
+    rows = item.columns if transposed else item.rows
+    recording = Features(found, rows, place.store, item.key, transposed, result.record.fps)
     with closing(InlineEngine(Progress(quiet=True))) as engine:
         job = Workload([recording], notes.method, engine)
         affinity, scores = stages_of(job.settings, taught=notes.taught).explain(job, result.models[item.activity])

@@ -6,6 +6,7 @@ from typing import Any
 from segmentation.archive.publishing import after_publishing, history_after, now, tidy
 from segmentation.errors import ActionsegError
 from segmentation.progress import warn
+from segmentation.settings import LabelSettings
 from segmentation.storage import Location
 from segmentation.storage.out import formats
 from segmentation.storage.out.kept import Kept
@@ -15,18 +16,7 @@ from segmentation.storage.out.records import RunRecord
 from segmentation.storage.out.runs import Out, new_run_id
 
 # Going back to a run must not bring back pictures, prune, or change how labels are read.
-_NOT_RESTORED = {
-    "pictures",
-    "keep_runs",
-    "strict",
-    "hang_timeout",
-    "frozen",
-    "labels",
-    "background",
-    "tier",
-    "label_column",
-    "label_fps",
-}
+_NOT_RESTORED = {"pictures", "keep_runs", "strict", "hang_timeout", "frozen", "labels", *LabelSettings.model_fields}
 
 
 def _records(out: Out) -> list[RunRecord]:

@@ -22,9 +22,8 @@ from segmentation.storage.out.runs import Out
 
 def _mapping(location: str, annotations: dict[str, Annotation], idle: set[str]) -> dict[str, str]:
     mapping = {BACKGROUND if fine in idle else fine: coarse for fine, coarse in read_mapping(location).items()}
-    labels = {label for annotation in annotations.values() for label in annotation.intervals.labels.tolist()} - {
-        BACKGROUND
-    }
+    labels = {label for annotation in annotations.values() for label in annotation.intervals.labels.tolist()}
+    labels.discard(BACKGROUND)
     unmapped = sorted(label for label in labels if label.casefold() not in mapping)
     if labels and len(unmapped) == len(labels) and mapping.get(BACKGROUND, BACKGROUND).casefold() in idle:
         raise ActionsegError(
@@ -39,9 +38,8 @@ def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
     """Each labelled video's truth and result, by activity."""
     videos, folder, run = published_videos(out)
     predicted = {video.video: video for video in videos}
-    annotations = assign_videos(
-        read_labels(settings.labels, settings, warn), predicted, warn, folder=folder, tier=settings.tier
-    )
+    given = read_labels(settings.labels, settings, warn)
+    annotations = assign_videos(given, predicted, warn, folder=folder, tier=settings.tier)
     if unlabelled := len(predicted) - len(annotations):
         warn(f"{unlabelled:,} of the result's {len(predicted):,} videos have no labels, and are left out")
     with suppress(*formats.DAMAGE):

@@ -84,9 +84,8 @@ class ActivityRun:
         self.before: dict[str, Segments] = {}
         if last and (notes := (last.record.absent | last.record.activities).get(name)):
             had = [item for item in last.items if item.activity == name and not item.reason]
-            self.old = Activity(
-                notes, last.models.get(name, {}), {item.video: last.segments[item.video] for item in had}
-            )
+            segments = {item.video: last.segments[item.video] for item in had}
+            self.old = Activity(notes, last.models.get(name, {}), segments)
             moved = {item.content: item.video for item in had if last.record.transposed == archive.transposed}
             keys = {item.key: item.video for item in had}
             for item in items:
@@ -115,15 +114,12 @@ class ActivityRun:
 
     def _learn(self, lessons: list[Lesson]) -> Activity:
         workload = self.workload
-        workload.engine.progress.say(
-            f"{workload.prefix}learning the steps from {len(lessons):,} labelled of {len(workload.recordings):,}"
-        )
-        workload = workload._replace(
-            recordings=[*workload.recordings, *(one.features for one in lessons if not one.present)]
-        )
-        found = stages_of(workload.settings, taught=True).fit(
-            workload, {one.features.name: one.truth for one in lessons}
-        )
+        counts = f"{len(lessons):,} labelled of {len(workload.recordings):,}"
+        workload.engine.progress.say(f"{workload.prefix}learning the steps from {counts}")
+        departed = [lesson.features for lesson in lessons if not lesson.present]
+        workload = workload._replace(recordings=[*workload.recordings, *departed])
+        truth = {lesson.features.name: lesson.truth for lesson in lessons}
+        found = stages_of(workload.settings, taught=True).fit(workload, truth)
         self.notes.taught = True
         self.notes.labels = {str(number): label for number, label in enumerate(found.steps)}
         return self._finished(found.model, {v: found.segments[v].renamed(self.notes.labels) for v in self.contents})
@@ -144,9 +140,8 @@ class ActivityRun:
                 self.before = {v: steps for v, steps in old.segments.items() if lengths.get(v) == steps.frames[-1]}
         labels = name_steps(found.segments, self.before, names, self.contents, next_number)
         notes.labels = {step: labels.get(step, BACKGROUND) for step in found.steps}
-        activity = self._finished(
-            found.model, {video: steps.renamed(labels) for video, steps in found.segments.items()}
-        )
+        segments = {video: steps.renamed(labels) for video, steps in found.segments.items()}
+        activity = self._finished(found.model, segments)
         used = activity.notes.used
         activity.notes.warnings = _warnings(workload, found) + self._unplaced(names, used)
         count = sum(label != BACKGROUND for label in used)

@@ -50,9 +50,8 @@ def _restates(annotation: Annotation, earlier: Labelled) -> bool:
         return False
     if len(again.frames) != len(old.frames) or np.abs(again.frames - old.frames).max() > 1:
         return False
-    return all(
-        a == b or (a not in old.labels and b not in again.labels) for a, b in zip(again.labels, old.labels, strict=True)
-    )
+    pairs = zip(again.labels, old.labels, strict=True)
+    return all(a == b or (a not in old.labels and b not in again.labels) for a, b in pairs)
 
 
 class Classroom:
@@ -120,22 +119,17 @@ class Classroom:
         for labelled in reversed(others + its_own):
             for key in (labelled.video, labelled.content):
                 known.setdefault(key, []).append(labelled)
-        taken = []
-        for video, annotation in assign_videos(
-            file.annotations, self._videos(), warn, folder=self._archive.source.folder, tier=file.tier
-        ).items():
+        taken, folder = [], self._archive.source.folder
+        assigned = assign_videos(file.annotations, self._videos(), warn, folder=folder, tier=file.tier)
+        for video, annotation in assigned.items():
             item, by_name = self._by_name.get(video), known.get(video, [])
             if not item:
-                taken += [
-                    labelled
-                    for labelled in by_name[:1]
-                    if _restates(annotation, labelled) or labelled.source == file.source
-                ]
+                if by_name and (by_name[0].source == file.source or _restates(annotation, by_name[0])):
+                    taken.append(by_name[0])
                 continue
             own = [labelled for labelled in by_name + known.get(item.content, []) if labelled.content == item.content]
-            replaced = [
-                labelled for labelled in by_name if labelled.content != item.content and _restates(annotation, labelled)
-            ]
+            of_other_footage = (labelled for labelled in by_name if labelled.content != item.content)
+            replaced = [labelled for labelled in of_other_footage if _restates(annotation, labelled)]
             if replaced and not file.same_footage and not (own and _restates(annotation, own[0])):
                 taken.append(replaced[0])
             else:

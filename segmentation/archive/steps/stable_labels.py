@@ -61,9 +61,8 @@ def name_steps(
     """
     scores = _likeness(((before[video], found[video]) for video in before), names.names, _SAME_STEP_IOU)
     for sighting in names.sightings:
-        for (label, step), iou in _likeness(
-            _seen_again(sighting, found, contents), names.names, _RETURNING_IOU
-        ).items():
+        pairs = _seen_again(sighting, found, contents)
+        for (label, step), iou in _likeness(pairs, names.names, _RETURNING_IOU).items():
             if label in sighting.steps:
                 scores[label, step] = max(scores.get((label, step), 0), 1 + iou if label in names.names else iou)
     labels = hungarian(scores) | {BACKGROUND: BACKGROUND}

@@ -2,9 +2,7 @@
 
 import io
 import math
-import tokenize
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -12,21 +10,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from segmentation.errors import BadRecording
+from segmentation.errors import ActionsegError, BadRecording
 from segmentation.features.files.signals import Signals, check_size
 from segmentation.tables.table import find_column
 
 _FEATURES = "features feature feats feat x data embeddings embedding arr_0".split()
 _STREAMS = ("rgb", "flow")
-_TIMES = {
-    "timestamps_ms": 1e-3,
-    "time_ms": 1e-3,
-    "timestamps": 1.0,
-    "timestamp": 1.0,
-    "times": 1.0,
-    "time": 1.0,
-    "t": 1.0,
-}
+_TIMES = "timestamps_ms time_ms timestamps timestamp times time t".split()
 _LABELS = "label labels y target targets gt groundtruth".split()
 PICKLE = "a pickle, which can run code when it is opened; save the array with numpy.save"
 
@@ -54,23 +44,11 @@ def readable(kind: str) -> Iterator[None]:
     """The libraries raise their own errors for a damaged file, of many types and in their own words."""
     try:
         yield
-    except (
-        ValueError,
-        OSError,
-        EOFError,
-        KeyError,
-        IndexError,
-        TypeError,
-        RuntimeError,
-        SyntaxError,
-        tokenize.TokenError,
-        ArithmeticError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ):
-        raise BadRecording(
-            f"not a table of numbers: it is cut off, damaged or no {kind} file; write it again"
-        ) from None
+    except (ActionsegError, BadRecording, MemoryError):
+        raise
+    except Exception:
+        cause = f"it is cut off, damaged or no {kind} file"
+        raise BadRecording(f"not a table of numbers: {cause}; write it again") from None
 
 
 def npy(opened: Callable[[], Any]) -> Stored:
@@ -97,7 +75,7 @@ def npz(file: BinaryIO) -> Contents:
 
 
 def mat(file: BinaryIO) -> Contents:
-    from scipy.io.matlab import MatReadError, loadmat, whosmat
+    from scipy.io.matlab import loadmat, whosmat
 
     def load(name: str) -> np.ndarray:
         return np.asarray(loadmat(file, variable_names=[name])[name])
@@ -108,15 +86,8 @@ def mat(file: BinaryIO) -> Contents:
     if file.read(10) == b"MATLAB 7.3":  # HDF5, with the axes reversed
         return {name: turned(stored) for name, stored in hdf5(file).items() if not name.startswith("#")}
     file.seek(0)
-    try:
-        variables = whosmat(file)
-    except MatReadError:
-        raise ValueError from None
-    return {
-        name: Stored(shape, partial(load, name))
-        for name, shape, kind in variables
-        if kind not in ("cell", "struct", "char")
-    }
+    numeric = [(name, shape) for name, shape, kind in whosmat(file) if kind not in ("cell", "struct", "char")]
+    return {name: Stored(shape, partial(load, name)) for name, shape in numeric}
 
 
 def hdf5(file: BinaryIO) -> Contents:
@@ -153,15 +124,12 @@ def recordings_in(arrays: Contents) -> list[str]:
     tables = _tables(arrays)
     if _named(arrays, ["track_occupancy", "block0_values"]):
         return []
-    if (
-        len(grouped := [name for name, stored in tables.items() if "/" in name and _named({name: stored}, _FEATURES)])
-        > 1
-    ):
+    grouped = [name for name, stored in tables.items() if "/" in name and _named({name: stored}, _FEATURES)]
+    if len(grouped) > 1:
         return [name.rpartition("/")[0] for name in grouped]
     lengths, widths = ({stored.shape[axis] for stored in tables.values()} for axis in (0, -1))
-    return (
-        list(tables) if len(lengths) > 1 and len(widths) == 1 and not _named(tables, _FEATURES + list(_STREAMS)) else []
-    )
+    of_videos = len(lengths) > 1 and len(widths) == 1 and not _named(tables, [*_FEATURES, *_STREAMS])
+    return list(tables) if of_videos else []
 
 
 def _as_table(array: np.ndarray) -> np.ndarray:
@@ -197,10 +165,8 @@ def signals_of(arrays: Contents, kind: str) -> Signals:
         raise BadRecording(f"NaN or infinity at row {row}, column {column}; fill it in, or save a table")
     told = kind if len(arrays) == 1 else f"{kind} ({', '.join(name.rpartition('/')[2] for name in names)})"
     signals = Signals(values, told)
-    if (clock := _named(arrays, list(_TIMES))) and math.prod(arrays[clock].shape) == len(values):
+    if (clock := _named(arrays, _TIMES)) and math.prod(arrays[clock].shape) == len(values):
         name = clock.rpartition("/")[2]
-        unit_s = _TIMES.get(name.lower())
-        return signals._replace(
-            by_frames=True, times=arrays[clock].loaded().ravel(), time_name=name, unit_s=unit_s if unit_s != 1 else None
-        )
+        unit_s = 1e-3 if name.lower().endswith("_ms") else None
+        return signals._replace(by_frames=True, times=arrays[clock].loaded().ravel(), time_name=name, unit_s=unit_s)
     return signals

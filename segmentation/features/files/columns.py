@@ -88,18 +88,13 @@ def parquet_signals(table: pa.Table) -> Signals:
     columns = []
     for field, column in zip(table.schema, table.columns, strict=True):
         values, nested = column.combine_chunks(), False
-        while (
-            pa.types.is_list(values.type)
-            or pa.types.is_large_list(values.type)
-            or pa.types.is_fixed_size_list(values.type)
-        ):
+        while isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
             if len(pc.unique(pc.list_value_length(values))) > 1:
                 raise BadRecording(f"the lists in its column {field.name} differ in length; pad them")
             values, nested = values.flatten(), True
         if pa.types.is_timestamp(values.type) or pa.types.is_duration(values.type):
-            columns.append(
-                _Column(f"time ({values.type.unit})", values.cast(pa.int64()).to_numpy(zero_copy_only=False))
-            )
+            ticks = values.cast(pa.int64()).to_numpy(zero_copy_only=False)
+            columns.append(_Column(f"time ({values.type.unit})", ticks))
         elif pa.types.is_floating(values.type) or pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
             numeric = values.cast(pa.float64(), safe=False) if values.null_count else values
             array = numeric.to_numpy(zero_copy_only=False)
@@ -111,11 +106,8 @@ def _is_data(line: Line, width: int) -> bool:
     """Mostly numbers, as many as the rows around it have. pandas numbers the columns of an array from 0."""
     cells = [cell for cell in line.cells if cell]
     counting = len(cells) > 1 and cells == list(map(str, range(len(cells))))
-    return (
-        not counting
-        and 2 * len(line.cells) > width
-        and 2 * sum(map(bool, map(_NUMERIC.fullmatch, cells))) >= len(cells)
-    )
+    numeric = [cell for cell in cells if _NUMERIC.fullmatch(cell)]
+    return not counting and 2 * len(line.cells) > width and 2 * len(numeric) >= len(cells)
 
 
 def _header(sheet: Sheet) -> Line | None:
@@ -125,11 +117,7 @@ def _header(sheet: Sheet) -> Line | None:
     first = next((index for index, line in enumerate(sheet.head) if _is_data(line, width)), None)
     if first is None:
         return None
-    above = [
-        line.cells
-        for line in sheet.head[:first]
-        if 2 * len(line.cells) > width and not line.cells[0].startswith("sep=")
-    ]
+    above = [cells for _, cells in sheet.head[:first] if 2 * len(cells) > width and not cells[0].startswith("sep=")]
     above = [cells for cells in above if len(cells) >= len(above[-1]) and cells[0] != "scorer"]
     if not above or (len(above[-1]) == 1 and width > 1):
         return Line(sheet.head[first].number - 1, [])
@@ -196,9 +184,8 @@ def table_signals(data: bytes) -> Signals:
         found = [(sheet, header) for sheet in sheets if (header := _header(sheet))]
         if not found:
             raise BadRecording("not a table of numbers: none of its first rows is mostly numbers")
-        wide = [
-            sheet.name for sheet, _ in found if sheet.name and len(sheet.head) >= max(len(one.head) for one, _ in found)
-        ]
+        longest = max(len(sheet.head) for sheet, _ in found)
+        wide = [sheet.name for sheet, _ in found if sheet.name and len(sheet.head) == longest]
         if len(wide) > 1:
             raise BadRecording(f"the sheets {' and '.join(wide[:2])} both hold numbers; save a file for each recording")
         return _table_signals(*next(one for one in found if not wide or one[0].name in wide))

@@ -1,6 +1,5 @@
 """Ready-made features, in any of the files that hold them."""
 
-from contextlib import ExitStack
 from functools import lru_cache, partial
 
 import pyarrow as pa
@@ -66,24 +65,19 @@ def _signals(recording: Recording) -> Signals:
     if suffix == "npy":
         video = stem_of(recording.name)
         with arrays.readable(".npy"):
-            streams = {
-                stem_of(one.key)[len(video) + 1 :]: arrays.npy(partial(store.open, one))
-                for one in (entry, *recording.further)
-            }
+            files = {stem_of(one.key)[len(video) + 1 :]: one for one in (entry, *recording.further)}
+            streams = {stream: arrays.npy(partial(store.open, one)) for stream, one in files.items()}
             return arrays.signals_of(streams, ".npy")
     if suffix == "parquet":
         with arrays.readable("Parquet"):
             if not part:
                 return parquet_signals(_parquet(store, entry))
             table = _latest_parquet(store, entry)
-            episodes = table[EPISODE].cast(pa.string())
-            return parquet_signals(
-                table.filter(pc.equal(pc.utf8_lpad(episodes, 6, "0"), part.name.removeprefix("episode_")))
-            )
+            episodes = pc.utf8_lpad(table[EPISODE].cast(pa.string()), 6, "0")
+            return parquet_signals(table.filter(pc.equal(episodes, part.name.removeprefix("episode_"))))
     if suffix not in _CONTAINERS and entry.size > MAX_FEATURE_TEXT_BYTES:
         raise BadRecording(f"it is past the limit of {MAX_FEATURE_TEXT_BYTES // 10**9} GB of text; save it as .npy")
-    with ExitStack() as stack:
-        file = stack.enter_context(store.open(entry))
+    with store.open(entry) as file:
         if suffix not in _CONTAINERS:
             return table_signals(file.read())
         with arrays.readable(f".{suffix}"):

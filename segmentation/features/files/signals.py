@@ -53,9 +53,8 @@ def _spread(times: np.ndarray) -> np.ndarray:
     distinct, first = np.unique(times, return_index=True)
     if len(distinct) == len(times):
         return times
-    return np.asarray(
-        np.interp(np.arange(len(times)), [*first, len(times)], [*distinct, 2 * distinct[-1] - distinct[-2]])
-    )
+    end = 2 * distinct[-1] - distinct[-2]
+    return np.asarray(np.interp(np.arange(len(times)), [*first, len(times)], [*distinct, end]))
 
 
 def _slots(clock: np.ndarray) -> tuple[np.ndarray, float]:
@@ -125,9 +124,8 @@ def _on_its_clock(signals: Signals, longest: float) -> Cached:
     rows, filled = _filled(signals.values, slots + lead, longest)
     places, edges = np.append(slots + lead, len(rows)), np.arange(len(rows) + 1)
     if frames is not None:
-        edges = np.round(np.interp(edges, places, np.append(frames, frames[-1] + stride) - frames[0] + start)).astype(
-            int
-        )
+        counted = np.append(frames, frames[-1] + stride) - frames[0] + start
+        edges = np.round(np.interp(edges, places, counted)).astype(int)
         edges[: lead + 1] = np.arange(lead + 1) * stride
     times = None
     if seconds is not None:

@@ -2,16 +2,5 @@
 
 from segmentation.labels.formats import activitynet, boris, elan, labelstudio, lines, others, result, table, via, vtt
 
-FORMATS = (
-    others.FORMAT,
-    result.FORMAT,
-    elan.FORMAT,
-    labelstudio.FORMAT,
-    activitynet.FORMAT,
-    lines.FORMAT,
-    vtt.FORMAT,
-    via.FORMAT,
-    boris.FORMAT,
-    table.FORMAT,
-)
+FORMATS = [form.FORMAT for form in (others, result, elan, labelstudio, activitynet, lines, vtt, via, boris, table)]
 WRITERS = {form.writer.name: form.writer for form in FORMATS if form.writer}

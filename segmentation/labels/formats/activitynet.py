@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Interval, Intervals, VideoName
@@ -11,13 +11,11 @@ from segmentation.labels.format import Exported, Format, LabelFile, Reading, Wri
 from segmentation.segments import BACKGROUND
 
 
-class _Event(BaseModel):
-    model_config = ConfigDict(extra="allow", defer_build=True)
+class _Event(BaseModel, extra="allow", defer_build=True):
     segment: tuple[float, float]
 
 
-class _Video(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+class _Video(BaseModel, defer_build=True):
     subset: str | None = None
     events: list[_Event] = Field(validation_alias=AliasChoices("annotations", "annotation"))
 
@@ -25,10 +23,9 @@ class _Video(BaseModel):
 def _label_key(file: LabelFile, videos: dict[str, _Video]) -> str:
     keys = next((list(event.model_extra or ()) for video in videos.values() for event in video.events), ["label"])
     asked = file.option("label_column")
-    if key := next(
-        (key for key in ([asked] if asked else ["label", "sentence", "action", "step"]) if key in keys), None
-    ):
-        return key
+    for key in [asked] if asked else ["label", "sentence", "action", "step"]:
+        if key in keys:
+            return str(key)
     raise ActionsegError(f"{file.where}: say which key holds the labels with --label-column: {', '.join(keys)}")
 
 
@@ -53,12 +50,8 @@ def _write(videos: Sequence[Exported]) -> bytes:
     for video in videos:
         timed = list(video.segments.timed())
         events = [{"segment": [start, end], "label": label} for label, start, end in timed if label != BACKGROUND]
-        database[video.video] = {
-            "duration": timed[-1][2],
-            "subset": "validation",
-            "url": video.uri,
-            "annotations": events,
-        }
+        duration = timed[-1][2]
+        database[video.video] = {"duration": duration, "subset": "validation", "url": video.uri, "annotations": events}
         labels |= {label for label, _, _ in timed} - {BACKGROUND}
     taxonomy = [
         {"nodeId": number, "nodeName": label, "parentId": None, "parentName": None}

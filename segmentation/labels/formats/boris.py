@@ -20,6 +20,7 @@ from segmentation.tables.sheets import Line, Sheet, refuse_extra_cells
 from segmentation.tables.table import Table, categories, column_name, find_column, mask
 
 _NO_FILE = ("", "na", "not found", "live observation")
+_SIGNS = (["behavior"], ["observation_id", "media_file_path"])
 _KIND = ("behavior_type", "status")
 
 
@@ -28,10 +29,7 @@ def _headers(file: LabelFile) -> list[tuple[Sheet, Line]]:
     found = []
     for sheet in file.sheets:
         for line in sheet.head:
-            if all(
-                find_column(line.cells, names) is not None
-                for names in (["behavior"], ["observation_id", "media_file_path"])
-            ):
+            if all(find_column(line.cells, names) is not None for names in _SIGNS):
                 found.append((sheet, line))
                 break
     return found if found and found[0][0].name else found[:1]
@@ -56,9 +54,8 @@ def _paired(table: Table, time: int, kinds: np.ndarray) -> tuple[Table, np.ndarr
     """The START rows, each with its time and that of its STOP."""
     times = seconds(table.columns[time])
     table.refuse(np.isnan(times), time, "seconds or hh:mm:ss")
-    events = zip(
-        *(_column(table, name) for name in ("observation_id", "subject", "behavior", "modifier_1")), strict=True
-    )
+    keys = ("observation_id", "subject", "behavior", "modifier_1")
+    events = zip(*(_column(table, name) for name in keys), strict=True)
     open_since: dict[tuple[str, ...], list[int]] = {}
     ends = np.full(len(table), np.nan)
     for row, (event, kind) in enumerate(zip(events, kinds, strict=True)):
@@ -109,9 +106,8 @@ def _label_column(file: LabelFile, table: Table) -> int:
 def _playlist(table: Table, rows: np.ndarray, cells: dict[str, np.ndarray]) -> tuple[list[str], np.ndarray]:
     """The first player's files, and the time at which each begins."""
     first = rows[0]
-    source = re.sub(
-        r"^player #\d+:", "", re.split(r"\|? ?(?=player #\d+:)", cells["source"][first].strip(), maxsplit=2)[:2][-1]
-    )
+    players = re.split(r"\|? ?(?=player #\d+:)", cells["source"][first].strip(), maxsplit=2)
+    source = re.sub(r"^player #\d+:", "", players[:2][-1])
     listed = [path.strip() for path in source.split(";") if path.strip().casefold() not in _NO_FILE]
     named = [path for path in dict.fromkeys(cells["media"][rows]) if path.casefold() not in _NO_FILE]
     files = listed or [path.strip() for cell in named for path in cell.split(";")]
@@ -143,9 +139,8 @@ def _annotations(file: LabelFile, table: Table, intervals: Intervals) -> Iterato
             part = own._replace(edges=edges).take((edges[:, 0] < edges[:, 1]) | (own.edges[:, 0] > own.edges[:, 1]))
             names = [VideoName(name) for name in ([path] if len(files) > 1 else [path, observation]) if name]
             if len(part.rows):
-                yield Annotation(
-                    names or [file.own_name], table.where, "seconds", part, on_player_clock=True, tier=observation
-                )
+                names = names or [file.own_name]
+                yield Annotation(names, table.where, "seconds", part, on_player_clock=True, tier=observation)
 
 
 def _read(file: LabelFile) -> Reading:

@@ -43,9 +43,8 @@ def _spans(tiers: dict[str, Element], name: str, times: dict[str, float]) -> dic
     if (tier := tiers.get(name)) is None:
         return {}
     aligned = {one.get("ANNOTATION_ID", ""): _slots(one) for one in tier.iter("ALIGNABLE_ANNOTATION")}
-    spans = {
-        key: (times[start], times[end]) for key, (start, end) in aligned.items() if start in times and end in times
-    }
+    timed = (key for key, (start, end) in aligned.items() if start in times and end in times)
+    spans = {key: (times[aligned[key][0]], times[aligned[key][1]]) for key in timed}
     children: dict[str, dict[str, str]] = defaultdict(dict)
     for one in tier.iter("REF_ANNOTATION"):
         children[one.get("ANNOTATION_REF", "")][one.get("PREVIOUS_ANNOTATION", "")] = one.get("ANNOTATION_ID", "")
@@ -59,9 +58,8 @@ def _spans(tiers: dict[str, Element], name: str, times: dict[str, float]) -> dic
 
 
 def _values(tier: Element) -> dict[str, str]:
-    values = {
-        one.get("ANNOTATION_ID", ""): one.findtext("ANNOTATION_VALUE", "") for one in tier.iterfind("ANNOTATION/*")
-    }
+    annotations = tier.iterfind("ANNOTATION/*")
+    values = {one.get("ANNOTATION_ID", ""): one.findtext("ANNOTATION_VALUE", "") for one in annotations}
     return {key: value for key, value in values.items() if value.strip()}
 
 
@@ -88,9 +86,8 @@ def _read(file: LabelFile) -> Reading:
         # With several cameras, the file's own name does not say whose origin is meant.
         names = names if len(media) > 1 and names else [*names, file.own_name]
         intervals = listed._replace(edges=(listed.edges + origin) / 1000)
-        annotations.append(
-            Annotation(names, file.where, "seconds", intervals, on_player_clock=True, optional=len(media) > 1)
-        )
+        annotation = Annotation(names, file.where, "seconds", intervals, on_player_clock=True, optional=len(media) > 1)
+        annotations.append(annotation)
     return Reading(annotations, f"ELAN, the tier {name}, in milliseconds")
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import AliasChoices, BaseModel, Field, FiniteFloat
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Interval, Intervals, VideoName
@@ -21,16 +21,12 @@ _UPLOAD = re.compile(r"(?:^|/)upload/(?:\d+/)?(?:[0-9a-f]{8}-)?([^/]+)$")
 _SERVED = re.compile(r"^.*/data/local-files/\?d=")
 
 
-class _Model(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-
-class _Range(_Model):
+class _Range(BaseModel, defer_build=True):
     start: float
     end: float
 
 
-class _Value(_Model):
+class _Value(BaseModel, defer_build=True):
     """One with neither ranges nor a start is a box, a choice or the like."""
 
     labels: list[str] = Field([], validation_alias=AliasChoices(_KIND, "labels"))
@@ -39,19 +35,19 @@ class _Value(_Model):
     end: float | None = None
 
 
-class _Region(_Model):
+class _Region(BaseModel, defer_build=True):
     type: str
     from_name: str = ""
     value: dict[str, Any] = {}
 
 
-class _Work(_Model):
+class _Work(BaseModel, defer_build=True):
     result: list[_Region] = []
     was_cancelled: bool | None = False
     updated_at: str | None = None
 
 
-class _Rate(_Model):
+class _Rate(BaseModel, defer_build=True):
     fps: FiniteFloat | None = None
 
 
@@ -87,9 +83,8 @@ def _task(file: LabelFile, task: dict[str, Any], key: str) -> _Task:
 def _video(file: LabelFile, data: dict[str, Any], number: int) -> VideoName:
     if isinstance(own := data.get("actionseg_video"), str):
         return VideoName(own)
-    texts = {
-        key: unquote(_SERVED.sub("", value).partition("?")[0]) for key, value in data.items() if isinstance(value, str)
-    }
+    urls = {key: value for key, value in data.items() if isinstance(value, str)}
+    texts = {key: unquote(_SERVED.sub("", url).partition("?")[0]) for key, url in urls.items()}
     media = [text for text in texts.values() if suffix_of(text) in VIDEO_SUFFIXES | FEATURE_SUFFIXES]
     if not (path := texts.get("video") or texts.get("video_url") or next(iter(media), None)):
         raise ActionsegError(f"{file.where}: task {number} names no video; its data needs the video's path")
@@ -135,9 +130,8 @@ def _read(file: LabelFile) -> Reading:
         file.warn(
             f"{file.where} does not say its project's frame rate; taking Label Studio's 24, unless --label-fps gives it"
         )
-    return Reading(
-        annotations, f"Label Studio's JSON, {key} on the timeline {timeline}, in {' or '.join(list(bases)[:3])}"
-    )
+    counted_in = " or ".join(list(bases)[:3])
+    return Reading(annotations, f"Label Studio's JSON, {key} on the timeline {timeline}, in {counted_in}")
 
 
 def _tasks(file: LabelFile) -> list[Any]:
@@ -146,9 +140,8 @@ def _tasks(file: LabelFile) -> list[Any]:
 
 def _recognises(file: LabelFile) -> bool:
     tasks = [task for task in _tasks(file) if isinstance(task, dict)]
-    return any(isinstance(task.get("data"), dict) or "annotation_id" in task for task in tasks) or (
-        bool(tasks) and f'"{_KIND}"' in file.text
-    )
+    exported = any(isinstance(task.get("data"), dict) or "annotation_id" in task for task in tasks)
+    return exported or (bool(tasks) and f'"{_KIND}"' in file.text)
 
 
 def _exported_task(video: Exported) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from segmentation.labels.annotation import Annotation, Intervals, VideoName
+from segmentation.labels.annotation import Annotation, Intervals, Unit, VideoName
 from segmentation.labels.format import Format, LabelFile, Reading
 from segmentation.storage.out import formats
 from segmentation.storage.out.results import table_segments
@@ -17,9 +17,8 @@ def read_result(table: pa.Table, where: str) -> Reading:
     for video, segments in table_segments(table)[0].items():
         edges = np.column_stack([segments.edges[:-1], segments.edges[1:]]).astype(float)
         intervals = Intervals(edges, segments.labels.astype(object), 1 + np.arange(len(edges)))
-        annotations.append(
-            Annotation([VideoName(video)], where, "frames" if segments.seconds is None else "seconds", intervals)
-        )
+        unit: Unit = "frames" if segments.seconds is None else "seconds"
+        annotations.append(Annotation([VideoName(video)], where, unit, intervals))
     return Reading(annotations, "a result of actionseg")
 
 

@@ -55,11 +55,8 @@ def _two_rows(upper: Line, lower: Line, columns: Columns) -> tuple[Line, Columns
         return upper, columns
     both = [" ".join(pair) for pair in zip_longest(upper.cells, lower.cells, fillvalue="")]
     joined = named_columns(both, columns.label)
-    if (
-        joined
-        and (joined.start, joined.end) == (columns.start, columns.end)
-        and not any(one.rest for one in timed_columns(both) if one.column == joined.start)
-    ):
+    start_is_plain = not any(one.rest for one in timed_columns(both) if one.column == columns.start)
+    if joined and (joined.start, joined.end) == (columns.start, columns.end) and start_is_plain:
         return Line(lower.number, upper.cells), replace(joined, video=columns.video)
     return upper, columns
 
@@ -82,9 +79,8 @@ def _by_header(sheet: Sheet, asked: str | None) -> _Found | None:
 
 
 def _has_flags(header: Line, below: list[Line]) -> bool:
-    return len(header.cells) > 1 and all(
-        re.match(_FLAG, line.cells[-1]) and len(line.cells) == len(header.cells) for line in below
-    )
+    flagged = all(re.match(_FLAG, line.cells[-1]) and len(line.cells) == len(header.cells) for line in below)
+    return len(header.cells) > 1 and flagged
 
 
 def _by_cells(sheet: Sheet) -> _Found | None:
@@ -124,9 +120,8 @@ def _with_labels(file: LabelFile, table: Table, columns: Columns, *, headed: boo
     asked = file.option("label_column")
     if asked and (headed or not asked.isdecimal() or not 0 < int(asked) <= len(table.columns)):
         if (label := table.find([asked])) is None:
-            raise ActionsegError(
-                f"{table.where} has no column {asked}; give one of these as --label-column: {', '.join(table.titles)}"
-            )
+            listed = ", ".join(table.titles)
+            raise ActionsegError(f"{table.where} has no column {asked}; give one of these as --label-column: {listed}")
         return replace(columns, label=label)
     if asked:
         return replace(columns, label=int(asked) - 1)
@@ -204,15 +199,13 @@ def _read_table(file: LabelFile, found: _Found, several: bool) -> Reading:
         parted = tiers is not None and (edges[1:, 0] < edges[:-1, 1] - 1e-6).any()
         for name, part in by_value(tiers[rows]) if tiers is not None and parted else [("", np.arange(len(rows)))]:
             intervals = spans.intervals.take(rows[part])
-            annotations.append(
-                Annotation(names, table.where, spans.unit, intervals, fps, spans.dense, tier=name or None)
-            )
+            annotation = Annotation(names, table.where, spans.unit, intervals, fps, spans.dense, tier=name or None)
+            annotations.append(annotation)
     used = [columns.video, columns.label, *columns.one_hot[:4], columns.start, columns.end, columns.duration]
     titles = ", ".join(table.titles[index] for index in used if index is not None)
     rate = f" at {fps:g} a second" if fps else ""
-    return Reading(
-        annotations, f"{found.sheet.kind}{'' if headed else ' with no header'} ({titles}), {spans.told}{rate}"
-    )
+    kind = found.sheet.kind if headed else f"{found.sheet.kind} with no header"
+    return Reading(annotations, f"{kind} ({titles}), {spans.told}{rate}")
 
 
 def _read(file: LabelFile) -> Reading:

@@ -43,14 +43,10 @@ def _stamp(time_s: float) -> str:
 
 def _write(videos: Sequence[Exported]) -> bytes:
     (video,) = videos
-    cues = (
-        f"{_stamp(a)} --> {_stamp(b)}\n{html.escape(label, quote=False)}\n" for label, a, b in video.on_player_clock()
-    )
+    timed = video.on_player_clock()
+    cues = (f"{_stamp(a)} --> {_stamp(b)}\n{html.escape(label, quote=False)}\n" for label, a, b in timed)
     return "\n".join(["WEBVTT\n", *cues]).encode()
 
 
-FORMAT = Format(
-    lambda file: file.suffix in ("vtt", "srt") or file.text.startswith("WEBVTT"),
-    _read,
-    Writer("vtt", ".vtt", _write, per_video=True),
-)
+_WRITER = Writer("vtt", ".vtt", _write, per_video=True)
+FORMAT = Format(lambda file: file.suffix in ("vtt", "srt") or file.text.startswith("WEBVTT"), _read, _WRITER)

@@ -37,9 +37,6 @@ class StepModel(NamedTuple):
     label_maps: np.ndarray
     shared: bool
 
-    def _posterior(self, chain: Chain, rows: np.ndarray, place: np.ndarray) -> np.ndarray:
-        return chain.infer(chain.scores(rows, place, self.projection.pace)).posterior
-
     def label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's step or NO_LABEL, and its confidence: the geometric mean of posterior and starts' votes."""
         projection, chain = self.projection, self.chain
@@ -49,9 +46,8 @@ class StepModel(NamedTuple):
         labels = posterior.argmax(1)
 
         members = (Chain(*parts) for parts in zip(*self.ensemble, strict=True))
-        votes = np.mean(
-            [self._posterior(j, centred, place) @ v for j, v in zip(members, self.label_maps, strict=True)], 0
-        )
+        posteriors = (member.infer(member.scores(centred, place, projection.pace)).posterior for member in members)
+        votes = np.mean([own @ label_map for own, label_map in zip(posteriors, self.label_maps, strict=True)], 0)
         confidence = (posterior * votes)[np.arange(len(labels)), labels].clip(0, 1) ** 0.5 * (1 if self.shared else 0.5)
 
         labels[self.background.rows(embedded, labels, projection.pace)] = NO_LABEL

@@ -47,9 +47,8 @@ def _faint(sample: Sample, labels: np.ndarray) -> tuple[int, int] | None:
     if len(at) < 2:
         return None
     jumps = (np.diff(np.add.reduceat(sample.looks, edges[:-1]) / np.diff(edges)[:, None], axis=0)[at] ** 2).sum(1)
-    pairs, which, counts = np.unique(
-        np.sort(np.column_stack([step[at], step[at + 1]]), axis=1), axis=0, return_inverse=True, return_counts=True
-    )
+    neighbours = np.sort(np.column_stack([step[at], step[at + 1]]), axis=1)
+    pairs, which, counts = np.unique(neighbours, axis=0, return_inverse=True, return_counts=True)
     visits = np.bincount(step)
     levels = {label: np.median(sample.activity[labels == label]) for label in np.unique(labels)}
     looks = sample.looks
@@ -124,10 +123,8 @@ def repair(sample: Sample, solution: Solution, steps: int) -> Solution:
     corpus, solution = sample.corpus, _joined(sample, solution, steps * 2 // 3)
     while len(used := np.unique(solution.labels)) < steps:
         labels = np.searchsorted(used, solution.labels)
-        splits = (
-            refine(corpus, np.where(moved, len(used), labels), len(used) + 1, _ROUNDS)
-            for moved in _halves(corpus, labels, len(used))[:_SPLITS_TRIED]
-        )
+        halves = _halves(corpus, labels, len(used))[:_SPLITS_TRIED]
+        splits = (refine(corpus, np.where(moved, len(used), labels), len(used) + 1, _ROUNDS) for moved in halves)
         sound = (s for s in splits if s.fit > solution.fit + _SPLIT_GAIN and not _one_step(sample, s))
         if not (better := next((s for s in sound if len(np.unique(s.labels)) > len(used)), None)):
             break

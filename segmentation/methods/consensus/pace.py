@@ -67,9 +67,8 @@ def _hint(recordings: Sequence[np.ndarray], scaler: Scaler, one_pass_pace: float
 def _score(sample: Sample, steps: int, seed: int) -> float:
     """At the right pace, passes have their steps in common, starts agree on them, and they explain much."""
     figures = trial(small_starts(sample.corpus, _TRIAL_PASSES, seed), steps)
-    return (
-        figures.common * figures.agreement * figures.explained if sample.corpus.whole or figures.common > _COMMON else 0
-    )
+    are_passes = sample.corpus.whole or figures.common > _COMMON
+    return figures.common * figures.agreement * figures.explained if are_passes else 0
 
 
 def cycle_pace(recordings: Sequence[np.ndarray], scaler: Scaler, rows: float, steps: int, seed: int) -> float | None:
@@ -79,11 +78,8 @@ def cycle_pace(recordings: Sequence[np.ndarray], scaler: Scaler, rows: float, st
     hint = _hint(few, scaler, one_pass, steps)
     # The hint misses a handful of cycles, and takes the to and fro of a periodic motion for steps.
     paces = [hint * 2**power for power in range(4)] if hint else [one_pass / 5, one_pass / 2.5]
-    samples = {
-        pace: fit_projection(few, scaler, pace, whole=False)[1]
-        for pace in paces
-        if _SHORTEST_STEP_ROWS <= pace <= one_pass / 2 or pace == hint
-    }
+    possible = [pace for pace in paces if _SHORTEST_STEP_ROWS <= pace <= one_pass / 2 or pace == hint]
+    samples = {pace: fit_projection(few, scaler, pace, whole=False)[1] for pace in possible}
     scores = {pace: _score(sample, steps, seed) / (pace / paces[0]) ** _FINER for pace, sample in samples.items()}
     if not any(scores.values()):
         return hint if hint and hint < one_pass / 8 else None

@@ -48,7 +48,6 @@ def explain(workload: Workload, model: Arrays, prefix: str = "") -> tuple[np.nda
 def fit(workload: Workload, before: Mapping[str, Segments]) -> Found:
     sample = workload.sample()
     known = {recording.name: before[recording.name] for recording in sample if recording.name in before}
-    model = workload.engine.run(
-        workload.prefix + "fit", partial(_fit, sample, workload.settings.steps, workload.settings.seed, known)
-    )
+    settings = workload.settings
+    model = workload.engine.run(workload.prefix + "fit", partial(_fit, sample, settings.steps, settings.seed, known))
     return Found(model, list(map(str, range(len(model["chain.means"])))), apply(workload, model), bool(model["shared"]))

@@ -3,6 +3,8 @@
 Each takes one video, (1, dimensions, rows), and gives its embedding and its training loss.
 """
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,10 +18,6 @@ RECONSTRUCTION_WEIGHT = 2.4
 _RANKING_MARGIN = 0.5
 
 
-def sequence_stage(inputs: int) -> nn.Module:
-    return temporal_stage(inputs, CHANNELS, LAYERS)
-
-
 def framewise_stage(inputs: int) -> nn.Module:
     return nn.Sequential(nn.Conv1d(inputs, 2 * CHANNELS, 1), nn.Sigmoid(), nn.Conv1d(2 * CHANNELS, CHANNELS, 1))
 
@@ -29,14 +27,14 @@ class TimeAutoencoder(nn.Module):
 
     def __init__(self, dimensions: int, *, temporal: bool, decoder: bool) -> None:
         super().__init__()
-        stage, stages = (sequence_stage, 2) if temporal else (framewise_stage, 1)
+        stage = partial(temporal_stage, channels=CHANNELS, layers=LAYERS) if temporal else framewise_stage
+        stages = 2 if temporal else 1
         self.encoder = nn.ModuleList(map(stage, [dimensions, CHANNELS + 1][:stages]))
         self.clocks = nn.ModuleList(nn.Conv1d(CHANNELS, 1, 1) for _ in range(stages))
         self.decoder = None
         if decoder:
-            self.decoder = nn.Sequential(
-                *map(stage, [CHANNELS + 1, CHANNELS][:stages]), nn.Conv1d(CHANNELS, dimensions, 1)
-            )
+            layers = map(stage, [CHANNELS + 1, CHANNELS][:stages])
+            self.decoder = nn.Sequential(*layers, nn.Conv1d(CHANNELS, dimensions, 1))
 
     def _encode(self, x: Tensor) -> list[Tensor]:
         outputs = []

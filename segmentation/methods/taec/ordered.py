@@ -33,9 +33,8 @@ def mallows(log_likelihood: np.ndarray, canonical: np.ndarray) -> np.ndarray:
     def posterior(order: np.ndarray) -> float:
         ends = np.cumsum(lengths[order])
         inversions = np.triu(order[:, None] > order).sum()
-        return float(
-            (totals[ends, order] - totals[ends - lengths[order], order]).sum() - _MALLOWS_DISPERSION * inversions
-        )
+        likelihood = (totals[ends, order] - totals[ends - lengths[order], order]).sum()
+        return float(likelihood - _MALLOWS_DISPERSION * inversions)
 
     order = np.flatnonzero(lengths)
     for step in np.tile(order, _MALLOWS_SWEEPS):

@@ -16,6 +16,7 @@ from segmentation.methods.protocol import FeatureSource, Found, Loaded, Workload
 from segmentation.methods.rows import Scaler, kmeans, pool, relative_time, unpool
 from segmentation.methods.taec import assignment, ordered
 from segmentation.methods.taec.gaussians import Gaussians, moments
+from segmentation.registry import call
 from segmentation.segments import Segments
 from segmentation.settings import MethodSettings
 from segmentation.timeline import Timeline
@@ -23,6 +24,7 @@ from segmentation.timeline import Timeline
 _ROWS_PER_STEP = 24
 _MOST_PLAIN_DIMENSIONS = 128
 _TRAINING_VALUES = 100_000_000
+_TRAIN, _EMBED = (partial(call, f"methods.taec.embedding:{function}") for function in ("train", "embed"))
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,6 @@ class Clusters(NamedTuple):
     centroids: np.ndarray
 
 
-def _train(name: str, videos: list[np.ndarray], steps: int, seed: int) -> Arrays:
-    from segmentation.methods.taec.embedding import train  # torch loads only where the network runs
-
-    return train(name, videos, steps, seed)
-
-
-def _forward(name: str, weights: Arrays, steps: int, videos: list[np.ndarray]) -> list[np.ndarray]:
-    from segmentation.methods.taec.embedding import embed
-
-    return embed(name, weights, steps, videos)
-
-
 def _to_full_rate(values: np.ndarray, size: int, rows: int) -> np.ndarray:
     centres = (np.arange(len(values)) + 0.5) * size - 0.5
     return np.column_stack([np.interp(np.arange(rows), centres, column) for column in values.T])
@@ -80,10 +70,8 @@ class Stages:
         if self.variant.embedding == "none":
             videos = [rows @ model["basis"] for rows in videos]
         else:
-            weights = {
-                key.removeprefix("network."): value for key, value in model.items() if key.startswith("network.")
-            }
-            videos = on_device(_forward, self.variant.embedding, weights, int(model["steps"]), videos)
+            weights = {key.removeprefix("network."): model[key] for key in model if key.startswith("network.")}
+            videos = on_device(_EMBED, self.variant.embedding, weights, int(model["steps"]), videos)
         return zip(videos, (timeline for _, timeline in loaded), strict=True)
 
     def centres(self, sample: list[FeatureSource]) -> np.ndarray:
@@ -116,9 +104,8 @@ class Stages:
     def moments(self, batch: list[tuple[FeatureSource, np.ndarray]]) -> np.ndarray:
         videos = zip(self._embedded([recording for recording, _ in batch]), batch, strict=True)
         steps = int(self.model()["steps"])
-        return np.sum(
-            [moments(e, unpool(labels, spectral.landmarks(e)[1], len(e)), steps) for (e, _), (_, labels) in videos], 0
-        )
+        at_rows = ((rows, unpool(own, spectral.landmarks(rows)[1], len(rows))) for (rows, _), (_, own) in videos)
+        return np.sum([moments(rows, labels, steps) for rows, labels in at_rows], 0)
 
     def _assigned(self, embedded: np.ndarray, gaussians: Gaussians) -> np.ndarray:
         """For a video that was not there when the model was made."""
@@ -128,11 +115,8 @@ class Stages:
         return np.argsort(assignment.match_to_hub(centroids[None], gaussians.means)[0])[labels]
 
     def label(self, batch: list[tuple[FeatureSource, np.ndarray | None]]) -> list[Segments]:
-        gaussians, size, segments = (
-            restore("gaussians.", Gaussians, self.model()),
-            int(self.model()["size"]),
-            [],
-        )
+        gaussians, size = restore("gaussians.", Gaussians, self.model()), int(self.model()["size"])
+        segments = []
         for (embedded, timeline), (recording, known) in zip(self._embedded([r for r, _ in batch]), batch, strict=True):
             clusters = self._assigned(embedded, gaussians) if known is None else known
             scores = _to_full_rate(gaussians.log_likelihood(embedded), size, recording.rows)
@@ -158,17 +142,13 @@ def _fit_embedding(sample: list[FeatureSource], variant: Variant, steps: int | N
     recordings, lengths = Loaded(sample), [recording.rows for recording in sample]
     scaler, steps, shared = survey(recordings, lengths, steps, seed)
     size = max(round(float(np.median(lengths)) / (steps * _ROWS_PER_STEP)), 1)
-    model = flatten("scaler.", scaler) | {
-        "size": np.array(size),
-        "steps": np.array(steps),
-        "shared": np.array(shared),
-    }
+    model = flatten("scaler.", scaler) | {"size": np.array(size), "steps": np.array(steps), "shared": np.array(shared)}
     every = sum(lengths) // size * len(scaler.columns) // _TRAINING_VALUES + 1
     videos = [pool(scaler(recordings[index]), size) for index in range(0, len(sample), every)]
     if variant.embedding == "none":  # wide features keep their principal components, or no Gaussian could be fitted
         scatter = np.sum([rows.T @ rows for rows in videos], axis=0)
         return model | {"basis": np.linalg.eigh(scatter)[1][:, -_MOST_PLAIN_DIMENSIONS:]}
-    weights = on_device(_train, variant.embedding, videos, steps, seed)
+    weights = on_device(_TRAIN, variant.embedding, videos, steps, seed)
     return model | {f"network.{key}": value for key, value in weights.items()}
 
 
@@ -181,9 +161,8 @@ def _batches(workload: Workload, labels: Mapping[str, np.ndarray]) -> list[list[
 
 
 def apply(workload: Workload, model: Arrays, labels: Mapping[str, np.ndarray] | None = None) -> dict[str, Segments]:
-    done = workload.engine.map(
-        workload.prefix + "label", _stages(workload, model).label, _batches(workload, labels or {}), wants_gpu=True
-    )
+    stage, batches = _stages(workload, model).label, _batches(workload, labels or {})
+    done = workload.engine.map(workload.prefix + "label", stage, batches, wants_gpu=True)
     return {r.name: segments for batch, answers in done for (r, _), segments in zip(batch, answers, strict=True)}
 
 
@@ -209,13 +188,10 @@ def fit(workload: Workload, before: Mapping[str, Segments]) -> Found:
     if variant.clustering == "two-step" and variant.assignment == "hub":
         with engine.progress.timed(workload.prefix + "assign"):
             cliques = assignment.assign(np.array([own.centroids for own in clusters.values()]), seed)
-        labels = {
-            name: np.argsort(row).astype(np.uint8)[own]
-            for (name, own), row in zip(labels.items(), cliques, strict=True)
-        }
+        to_steps = np.argsort(cliques, axis=1).astype(np.uint8)
+        labels = {name: steps[own] for (name, own), steps in zip(labels.items(), to_steps, strict=True)}
 
     summed = engine.map(workload.prefix + "gaussians", stages.moments, _batches(workload, labels), wants_gpu=True)
     model = model | flatten("gaussians.", Gaussians.fit(np.asarray(sum(part for _, part in summed))))
-    return Found(
-        model, list(map(str, range(int(model["steps"])))), apply(workload, model, labels), bool(model["shared"])
-    )
+    names = list(map(str, range(int(model["steps"]))))
+    return Found(model, names, apply(workload, model, labels), bool(model["shared"]))

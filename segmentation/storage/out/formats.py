@@ -5,7 +5,8 @@ Tables and arrays also carry checksums, since damage in their middle would other
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -79,28 +80,30 @@ def _shape(schema: pa.Schema, rows: int) -> list[object]:
 
 def dump_table(table: pa.Table, header: Header) -> bytes:
     sink, header = pa.BufferOutputStream(), header | {"shape": _shape(table.schema, len(table))}
-    pq.write_table(
-        table.replace_schema_metadata({_KEY: _dump(header)}), sink, compression="zstd", write_page_checksum=True
-    )
+    table = table.replace_schema_metadata({_KEY: _dump(header)})
+    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
     return bytes(sink.getvalue())
 
 
-def table_header(footer: bytes, where: str) -> Header:
+@contextmanager
+def _parquet(data: bytes, where: str) -> Iterator[tuple[pq.ParquetFile, Header]]:
     try:
-        return load_json((pq.read_schema(pa.BufferReader(footer)).metadata or {}).get(_KEY.encode(), b""), where)
+        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        yield file, load_json((file.schema_arrow.metadata or {}).get(_KEY.encode(), b""), where)
     except (pa.ArrowException, OSError, ValueError):
         raise _unreadable(where) from None
+
+
+def table_header(footer: bytes, where: str) -> Header:
+    with _parquet(footer, where) as (_, header):
+        return header
 
 
 def load_table(data: bytes, where: str, columns: list[str] | None = None) -> tuple[pa.Table, Header]:
-    header = table_header(data, where)
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+    with _parquet(data, where) as (file, header):
         table = file.read(columns)
-    except (pa.ArrowException, OSError, ValueError):
-        raise _unreadable(where) from None
-    if header.get("shape", _shape(file.schema_arrow, len(table))) != _shape(file.schema_arrow, len(table)):
-        raise _unreadable(where)
+        if header.get("shape") not in (None, _shape(file.schema_arrow, len(table))):
+            raise _unreadable(where)
     return table, header
 
 

@@ -9,27 +9,14 @@ from segmentation.settings import DiscoverSettings, ExtractSettings, JobSettings
 from segmentation.storage.out import layout
 from segmentation.storage.out.cache import digest
 from segmentation.storage.out.formats import DAMAGE
-from segmentation.storage.out.people import (
-    CachedRows,
-    Document,
-    Labelled,
-    Labels,
-    Marked,
-    Names,
-    Options,
-    Sighting,
-    StepNames,
-)
+from segmentation.storage.out.people import CachedRows, Document, Labelled, Labels, Marked, Names, Options, Sighting
 from segmentation.storage.out.records import Option, RunRecord
 from segmentation.storage.out.results import table_segments
 from segmentation.storage.out.runs import Out
 
 D = TypeVar("D", bound=Document)
-_SETTINGS: dict[str, type[JobSettings]] = {
-    "discover": DiscoverSettings,
-    "predict": PredictSettings,
-    "extract": ExtractSettings,
-}
+_JOBS: tuple[type[JobSettings], ...] = (DiscoverSettings, PredictSettings, ExtractSettings)
+_SETTINGS = {kind.command: kind for kind in _JOBS}
 
 
 def stated_in(record: RunRecord) -> dict[str, Option]:
@@ -49,7 +36,8 @@ def _names(out: Out, run: str) -> Names:
     """The named and the unnamed segments together show the names, even where the record is damaged."""
     names, contents = Names(), {}
     with suppress(*DAMAGE):
-        names.activities = {activity: StepNames(names=given) for activity, given in out.record(run).names.items()}
+        shown = out.record(run).names
+        names = Names.model_validate({"activities": {activity: {"names": shown[activity]} for activity in shown}})
         if not names.activities:
             return names
     with suppress(*DAMAGE):
@@ -62,7 +50,7 @@ def _names(out: Out, run: str) -> Names:
             return names
         raise
     for activity in sorted(set(activities.values())):
-        steps = names.activities.setdefault(activity, StepNames())
+        steps = names.activities.setdefault(activity, names.of(activity))
         segments = {video: own[video] for video in own if activities[video] == activity}
         steps.sightings = [Sighting.of(segments, {video: contents.get(video) for video in segments})]
         for video in segments:
@@ -79,22 +67,18 @@ def _labels(out: Out, run: str) -> Labels:
     source, cached, contents = None, {}, {}
     with suppress(*DAMAGE):
         record, items = out.record(run), out.items(run)
-        source, kind = record.settings["labels"], digest(record.features, record.transposed)
+        source, kind = str(record.settings["labels"] or "") or None, digest(record.features, record.transposed)
         for item in items:
             rows = item.columns if record.transposed and not item.clock else item.rows
             cached[item.video], contents[item.video] = CachedRows(key=item.key, rows=rows, kind=kind), item.content
-    return Labels(
-        recordings=[
-            Labelled(
-                **dict(Marked.of(video, contents.get(video), segments)),
-                activity=activities[video],
-                source=str(source) if source else None,
-                meanings={label: label for label in segments.labels.tolist()},
-                cached=cached.get(video, CachedRows(key="", rows=0, kind="")),
-            )
-            for video, segments in truth.items()
-        ]
-    )
+    labels = Labels()
+    for video, segments in truth.items():
+        marked = dict(Marked.of(video, contents.get(video), segments))
+        meanings = {label: label for label in segments.labels.tolist()}
+        entry = cached.get(video, CachedRows(key="", rows=0, kind=""))
+        labelled = Labelled(**marked, activity=activities[video], source=source, meanings=meanings, cached=entry)
+        labels.recordings.append(labelled)
+    return labels
 
 
 _READERS: dict[type[Document], Callable[[Out, str], Any]] = {Options: _options, Names: _names, Labels: _labels}

@@ -40,13 +40,8 @@ class Marked(Stored):
     @classmethod
     def of(cls, video: str, content: str | None, segments: Segments) -> "Marked":
         seconds = None if segments.seconds is None else segments.seconds.tolist()
-        return cls(
-            video=video,
-            content=content,
-            labels=segments.labels.tolist(),
-            frames=segments.frames.tolist(),
-            seconds=seconds,
-        )
+        labels, frames = segments.labels.tolist(), segments.frames.tolist()
+        return cls(video=video, content=content, labels=labels, frames=frames, seconds=seconds)
 
     @property
     def segments(self) -> Segments:

@@ -127,10 +127,6 @@ def thumbnails_table(pictures: list[Thumbnail]) -> pa.Table:
     return pa.Table.from_pylist([picture._asdict() for picture in pictures], _PICTURES)
 
 
-def table_thumbnails(table: pa.Table) -> list[Thumbnail]:
-    return [Thumbnail(**row) for row in table.to_pylist()]
-
-
 def items_table(items: list[Item]) -> pa.Table:
     return pa.table(list(zip(*items, strict=True)), schema=_VIDEOS)
 

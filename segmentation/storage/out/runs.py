@@ -148,7 +148,7 @@ class Out:
         return results.table_segments(self.table(layout.run_file(run, name))[0])[0]
 
     def thumbnails(self, run: str) -> list[Thumbnail]:
-        return results.table_thumbnails(self.table(layout.run_file(run, layout.PICTURES))[0])
+        return [Thumbnail(**row) for row in self.table(layout.run_file(run, layout.PICTURES))[0].to_pylist()]
 
     def load(self, run: str) -> Result:
         """It can do without its model, true labels, pictures and one copy of its record. `damage` then says so."""

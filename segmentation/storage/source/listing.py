@@ -57,9 +57,8 @@ def _feature_files(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
 
     Text that has the name of an array is its labels or a copy, and is in neither list.
     """
-    entries = [
-        entry for entry in entries if suffix_of(entry.key) in FEATURE_SUFFIXES and not _NOT_FEATURES.search(entry.key)
-    ]
+    entries = [entry for entry in entries if suffix_of(entry.key) in FEATURE_SUFFIXES]
+    entries = [entry for entry in entries if not _NOT_FEATURES.search(entry.key)]
     arrays = {stem_of(entry.key) for entry in entries if suffix_of(entry.key) in ARRAY_SUFFIXES}
     entries = [entry for entry in entries if suffix_of(entry.key) in ARRAY_SUFFIXES or stem_of(entry.key) not in arrays]
     for kinds in (ARRAY_SUFFIXES | {"txt"}, TABLE_SUFFIXES, PICKLE_SUFFIXES):
@@ -108,12 +107,10 @@ def _folder(store: Store, by_folder: bool) -> Source:
     else:
         files, fps = _streams_joined(features), _extracted_rate(store) if "" in outs else None
         unknown += videos + outranked
-    recordings = [
-        Recording(
-            name := printable(key), top_folder(name) if by_folder else DEFAULT_ACTIVITY, store, first, tuple(rest)
-        )
-        for key, (first, *rest) in files.items()
-    ]
+    recordings = []
+    for key, (first, *rest) in files.items():
+        activity = top_folder(printable(key)) if by_folder else DEFAULT_ACTIVITY
+        recordings.append(Recording(printable(key), activity, store, first, tuple(rest)))
     root = printable(store.root)
     return Source(root, root, recordings, is_video, fps, warnings=_passed_over(unknown, is_video or not features))
 

@@ -18,6 +18,7 @@ SIDECAR_SUFFIXES = frozenset(
     "001 aac bak bmp db eaf flac htm html ini jpeg jpg json jsonl log lrv m4a md moi mp3 pdf pfsx pgi png py "
     "safetensors sh srt thm toml vtt wav xml xmp yaml yml".split()
 )
+_NOT_LABELS = (VIDEO_SUFFIXES | ARRAY_SUFFIXES | SIDECAR_SUFFIXES) - {"eaf", "json", "srt", "vtt", "xml"}
 _NOTES = re.compile(r"readme|licen[cs]e|notes?|mapping.*|classes|manifest", re.IGNORECASE)
 _HIDDEN = re.compile(r"(^|/)(\.|~\$|(__MACOSX|@eaDir|\$RECYCLE\.BIN|#recycle)/)")
 
@@ -38,6 +39,10 @@ def is_hidden(key: str) -> bool:
 
 def is_note(key: str) -> bool:
     return bool(_NOTES.fullmatch(stem_of(key)))
+
+
+def may_hold_labels(key: str) -> bool:
+    return not (is_hidden(key) or is_note(key) or suffix_of(key) in _NOT_LABELS)
 
 
 def printable(name: str) -> str:

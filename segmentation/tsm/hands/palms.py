@@ -100,3 +100,7 @@ class PalmDetector:
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         return (self._batcher or self._detect)(tiles)
+
+
+def detect(weights: Callable[[], bytes], tiles: np.ndarray) -> np.ndarray:
+    return devices.kept(PalmDetector, lambda where: PalmDetector(weights(), where))(tiles)

@@ -52,7 +52,6 @@ class HandFusion(nn.Module):
         """Start near the identity, since the stages that follow were trained on the scene's map as it is."""
         self.mix.weight[:, : scene.shape[1]] = 0
         variance, mean = torch.var_mean(scene.float(), (0, 2, 3))
-        self.norm.load_state_dict(
-            {"running_mean": mean, "running_var": variance, "bias": mean, "weight": (variance + self.norm.eps).sqrt()},
-            strict=False,
-        )
+        statistics = {"running_mean": mean, "running_var": variance}
+        undoing = {"bias": mean, "weight": (variance + self.norm.eps).sqrt()}
+        self.norm.load_state_dict(statistics | undoing, strict=False)

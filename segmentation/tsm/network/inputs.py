@@ -77,8 +77,6 @@ def as_inputs(
         if hands.numel():
             hands = torch.stack([_warped(hands[slot], crops[:, slot], light, hands.shape[2:4]) for slot in (0, 1)])
         placements = np.linalg.inv(crops) @ placements @ scene[:, None]
-    return Inputs(
-        standardised(scenes.contiguous()).permute(0, 3, 1, 2),
-        standardised(hands.contiguous()).permute(0, 1, 4, 2, 3),
-        torch.tensor(placements[:, :, :2], dtype=torch.float32, device=where),
-    )
+    scenes = standardised(scenes.contiguous()).permute(0, 3, 1, 2)
+    hands = standardised(hands.contiguous()).permute(0, 1, 4, 2, 3)
+    return Inputs(scenes, hands, torch.tensor(placements[:, :, :2], dtype=torch.float32, device=where))

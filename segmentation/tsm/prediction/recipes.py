@@ -10,6 +10,7 @@ from segmentation.arrays import Arrays
 from segmentation.execution.engine import Engine, on_device
 from segmentation.features.recipes import Reader
 from segmentation.progress import warn
+from segmentation.registry import call
 from segmentation.settings import DEFAULT_FPS, ExtractSettings, PredictSettings, RunSettings
 from segmentation.storage.out.cache import Cached
 from segmentation.storage.source.recordings import Recording, Source
@@ -55,11 +56,6 @@ class Runner(NamedTuple):
             first += len(rows)
         return np.concatenate(kept)
 
-    def refined(self, features: np.ndarray, rows: int) -> np.ndarray:
-        from segmentation.tsm.network.mstcn import probabilities
-
-        return probabilities(self.parts()["mstcn"], features, self.design.stride, rows)
-
 
 def _cached(rows: np.ndarray, ending: Ending) -> Cached:
     rows, timeline = ending.timeline.without_empty(rows)
@@ -80,9 +76,10 @@ def _read_labels(
     if step:
         probabilities = runner.probabilities(views, step)
     else:
-        probabilities = [on_device(runner.refined, runner.features(views, runner.design.stride), len(views.found))]
-    rows = cleaned(probabilities, shortest)
-    return _cached(rows, views.ending)
+        features = runner.features(views, stride := runner.design.stride)
+        mstcn = partial(on_device, call, "tsm.network.mstcn:probabilities", runner.parts()["mstcn"])
+        probabilities = [mstcn(features, stride, len(views.found))]
+    return _cached(cleaned(probabilities, shortest), views.ending)
 
 
 class _ModelRecipe(TsmRecipe):
@@ -105,9 +102,8 @@ class FeatureRecipe(_ModelRecipe):
         self.fps = self.description["fps"] = min(settings.feature_fps or DEFAULT_FPS, self.design.fps)
 
     def reader(self, engine: Engine) -> Reader:
-        return partial(
-            _read_features, self.view_maker(engine), self._runner(engine), self.design.fps / float(self.fps or 1)
-        )
+        every = self.design.fps / self.description["fps"]
+        return partial(_read_features, self.view_maker(engine), self._runner(engine), every)
 
 
 class LabelRecipe(_ModelRecipe):

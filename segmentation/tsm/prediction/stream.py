@@ -46,9 +46,8 @@ class Stream:
         self.delay_s = float(design.offsets[-1] + step + shortest.max()) / design.fps + 1 / fps
         self._windows = Windows(partial(Runner(design, identity, lambda: parts).answer, "probabilities"), design, step)
         self._cleaner = Cleaner(shortest)
-        self._tracker = Tracker(
-            partial(detect_palms, partial(read_detector, detector)), design.detect_every, design.fps
-        )
+        detect = partial(detect_palms, partial(read_detector, detector))
+        self._tracker = Tracker(detect, design.detect_every, design.fps)
         self._last: tuple[np.ndarray, np.ndarray | None] | None = None
         self._final: list[tuple[int, float]] = []
         self._frames = self._rows = self._given = self._dropped = 0
@@ -82,14 +81,14 @@ class Stream:
             picture = frame.copy() if small == size else resized(frame, small[1], small[0])
             now = picture, None if boxes is None else np.reshape(boxes, (2, 4)) / (size * 2)
             for row in [*[self._last or now] * (tick - self._rows), now]:
-                if (answers := self._windows.push(self._view(*row))) is not None:
+                for answers in self._windows.push(self._view(*row)):
                     self._final += self._cleaner.push(answers)
             self._last, self._rows = now, tick + 1
         return self._labels()
 
     def close(self) -> list[Labelled]:
         """The labels of the last frames."""
-        if (answers := self._windows.close()) is not None:
+        for answers in self._windows.over([]):
             self._final += self._cleaner.push(answers)
         self._final += self._cleaner.close()
         return self._labels()

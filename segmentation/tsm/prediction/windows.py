@@ -1,6 +1,6 @@
 """Sliding windows over a video that arrives row by row, with the network run only where it has to be."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -36,29 +36,27 @@ class Windows:
         """The answers for the rows up to and including `last` that have not been given yet."""
         known, first = self._known, self._done
         self._run(sorted({*range(max(first - 1, 0), last, self._step), last} - known.keys()))
-        while self._refine and (
-            middles := [
-                (a + b) // 2 for a, b in pairwise(sorted(known)) if b > a + 1 and known[a].argmax() != known[b].argmax()
-            ]
-        ):
+        while self._refine:
+            changes = [(a, b) for a, b in pairwise(sorted(known)) if known[a].argmax() != known[b].argmax()]
+            if not (middles := [(a + b) // 2 for a, b in changes if b > a + 1]):
+                break
             self._run(middles)
         parts = [np.linspace(known[a], known[b], b - a + 1)[1:] for a, b in pairwise(sorted(known))]
         self._known, self._done = {last: known[last]}, last + 1
         self._views = {row: view for row, view in self._views.items() if row >= last + self._offsets[0]}
         return np.concatenate([known[0][None], *parts] if first == 0 else parts)
 
-    def push(self, view: View) -> np.ndarray | None:
+    def push(self, view: View) -> Iterator[np.ndarray]:
+        """The answers that are now known, if any."""
         self._views[self._rows] = view
         self._rows += 1
         last = max(self._done - 1, 0) + self._step * self._batch
-        return self._advance(last) if last + self._offsets[-1] < self._rows else None
+        if last + self._offsets[-1] < self._rows:
+            yield self._advance(last)
 
-    def close(self) -> np.ndarray | None:
-        return self._advance(self._rows - 1) if self._done < self._rows else None
-
-    def over(self, views: Iterable[View]) -> Iterable[np.ndarray]:
+    def over(self, views: Iterable[View]) -> Iterator[np.ndarray]:
+        """The answers for these views, which are the video's last."""
         for view in views:
-            if (answers := self.push(view)) is not None:
-                yield answers
-        if (answers := self.close()) is not None:
-            yield answers
+            yield from self.push(view)
+        if self._done < self._rows:
+            yield self._advance(self._rows - 1)

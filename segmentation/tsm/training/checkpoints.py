@@ -62,10 +62,8 @@ class Fitting(NamedTuple):
                 yield state.history
 
     def _save(self, state: "Checkpoint") -> None:
-        parts, header = (
-            {"network": state.network, "optimiser": state.optimiser},
-            _Rounds(history=state.history).model_dump(),
-        )
+        parts = {"network": state.network, "optimiser": state.optimiser}
+        header = _Rounds(history=state.history).model_dump()
         if state.best is not state.network:
             parts["best"] = state.best
         self.store.write(model_files.checkpoint_file(self.run), formats.dump_parts(parts, header))

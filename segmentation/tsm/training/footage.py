@@ -117,9 +117,7 @@ class FootageRecipe(TsmRecipe):
         super().__init__(design, settings, source)
         self._store, self._tracking = store, (VERSION, SHA256, design.fps, design.detect_every)
         self.description["sizes"] = [design.height, design.width, design.crop_size, self._tracking]
-
-    def boxes_keys(self, source: Source) -> set[str]:
-        return {_boxes_key(self._tracking, recording) for recording in source.recordings}
+        self.boxes_key = partial(_boxes_key, self._tracking)
 
     def reader(self, engine: Engine) -> Reader:
         return partial(_prepare, self.view_maker(engine), self._store, self._tracking)

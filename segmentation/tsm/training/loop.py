@@ -76,10 +76,8 @@ def _sampler(task: Task, *, held_out: bool) -> ClipSampler:
 def _batch(task: Task, clips: list[Clip], rng: np.random.Generator | None) -> Batch:
     views = [[task.view(clip.video, row) for row in clip.rows.tolist()] for clip in clips]
     if rng and task.tracked:
-        views = [
-            [View(v.scene, v.hands[::-1], v.boxes[::-1]) for v in clip] if rng.random() < 0.5 else clip
-            for clip in views
-        ]
+        swapped = [[View(view.scene, view.hands[::-1], view.boxes[::-1]) for view in clip] for clip in views]
+        views = [other if rng.random() < 0.5 else clip for clip, other in zip(views, swapped, strict=True)]
     joined = stacked(views)
     changes = [draw(rng, clip[len(clip) // 2], task.schedule.crop, joined.scene.shape[2]) for clip in views if rng]
     return Batch(joined, np.array([clip.label for clip in clips]), changes)

@@ -1,14 +1,14 @@
 """What follows fine-tuning, on the training videos: the sweep of kappa, and the MS-TCN."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from segmentation.arrays import NO_LABEL, Arrays
 from segmentation.evaluation.metrics import OVERLAPS, score
 from segmentation.execution.engine import Engine, on_device
+from segmentation.registry import call
 from segmentation.segments import Segments
 from segmentation.tsm.design import Task, View
 from segmentation.tsm.model_files import Cleaning
@@ -17,6 +17,7 @@ from segmentation.tsm.prediction.recipes import Runner
 
 # So that this part takes no longer however much is labelled: an hour for the sweep, ten for the MS-TCN.
 _SWEPT_ROWS, _MSTCN_ROWS = 54_000, 540_000
+Answers = Callable[[Iterator[View]], np.ndarray]
 
 
 def _some(task: Task, rows: int) -> dict[int, np.ndarray]:
@@ -29,27 +30,12 @@ def _some(task: Task, rows: int) -> dict[int, np.ndarray]:
     return chosen
 
 
-def _views(task: Task, video: int, rows: int) -> Iterator[View]:
-    return map(partial(task.view, video), range(rows))
+def _over(engine: Engine, name: str, task: Task, run: Answers, videos: dict[int, np.ndarray]) -> list[np.ndarray]:
+    def stage(batch: list[int]) -> np.ndarray:
+        return run(task.view(batch[0], row) for row in range(lengths[batch[0]]))
 
-
-def _probabilities(task: Task, runner: Runner, step: int, batch: list[tuple[int, int]]) -> np.ndarray:
-    return np.concatenate(list(runner.probabilities(_views(task, *batch[0]), step)))
-
-
-def _features(task: Task, runner: Runner, batch: list[tuple[int, int]]) -> np.ndarray:
-    return runner.features(_views(task, *batch[0]), task.design.stride)
-
-
-def _over(engine: Engine, name: str, stage: Any, videos: dict[int, np.ndarray]) -> list[np.ndarray]:
-    batches = [[(video, len(labels))] for video, labels in videos.items()]
-    return [rows for _, rows in engine.map(name, stage, batches, wants_gpu=True)]
-
-
-def _train_mstcn(*arguments: Any) -> Arrays:
-    from segmentation.tsm.network.mstcn import train  # torch loads only where the network runs
-
-    return train(*arguments)
+    lengths = {video: len(labels) for video, labels in videos.items()}
+    return [rows for _, rows in engine.map(name, stage, [[video] for video in videos], wants_gpu=True)]
 
 
 def _sweep(task: Task, runner: Runner, engine: Engine) -> Cleaning:
@@ -58,13 +44,11 @@ def _sweep(task: Task, runner: Runner, engine: Engine) -> Cleaning:
     f1 = {}
     if len(np.unique(list(options.values()), axis=0)) > 1:  # otherwise the floor and the cap have decided
         videos, step = _some(task, _SWEPT_ROWS), int(np.min(list(options.values())))
-        answers = _over(engine, "kappa", partial(_probabilities, task, runner, step), videos)
+        answers = _over(engine, "kappa", task, lambda views: np.vstack([*runner.probabilities(views, step)]), videos)
         for kappa, shortest in options.items():
             found = (cleaned([rows], shortest)[:, 0].astype(int) for rows in answers)
-            pairs = [
-                (Segments.from_rows(truth.astype(str)), Segments.from_rows(rows.astype(str)))
-                for truth, rows in zip(videos.values(), found, strict=True)
-            ]
+            both = zip(videos.values(), found, strict=True)
+            pairs = [(Segments.from_rows(true.astype(str)), Segments.from_rows(own.astype(str))) for true, own in both]
             scores = score([pairs], matching="none", ignore=[str(NO_LABEL)])
             f1[kappa] = float(np.mean([scores[f"f1@{overlap}"] for overlap in OVERLAPS]))
     kappa = max(reversed(KAPPAS), key=lambda kappa: f1.get(kappa, 0))  # of equals, the one that erases least
@@ -76,8 +60,8 @@ def tune(task: Task, parts: dict[str, Arrays], run: str, engine: Engine, *, mstc
     runner = Runner(task.design, run, engine.share(dict(parts)))
     if mstcn:
         videos = _some(task, _MSTCN_ROWS)
-        features = _over(engine, "features", partial(_features, task, runner), videos)
+        features = _over(engine, "features", task, partial(runner.features, every=task.design.stride), videos)
         labels = [rows[:: task.design.stride] for rows in videos.values()]
-        fit = partial(on_device, _train_mstcn, features, labels, task.classes, task.seed)
+        fit = partial(on_device, call, "tsm.network.mstcn:train", features, labels, task.classes, task.seed)
         parts["mstcn"] = engine.run("MS-TCN", fit, wants_gpu=True)
     return _sweep(task, runner, engine)

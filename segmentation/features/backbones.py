@@ -1,39 +1,16 @@
-"""The pretrained networks that describe a picture, and where their weights come from."""
+"""Where the weights of the pretrained networks come from."""
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
 
 from segmentation.errors import ActionsegError
-from segmentation.registry import ANY_BACKBONE, BACKBONES
+from segmentation.registry import backbone_of, call
 from segmentation.storage import read_file
-
-if TYPE_CHECKING:
-    from torch import nn
-
-
-class Backbone(Protocol):
-    """A module that loads without torch. `REVISIONS` pins the weights of its names on the Hugging Face hub."""
-
-    PICTURE_WIDTH: int
-    REVISIONS: dict[str, str]
-
-    def repository(self, name: str) -> str: ...
-
-    def trunk(self, name: str, weights: bytes) -> "nn.Module":
-        """From pictures standardised as for ImageNet, (n, 3, height, width), to maps, (n, channels, h, w)."""
-
-
-def backbone_of(name: str) -> Backbone:
-    backbone: Backbone = BACKBONES.get(name, ANY_BACKBONE).load()
-    return backbone
 
 
 def weights_identity(name: str, location: str | None) -> str:
     """Names the weights for the cache, with no download."""
-    return (
-        hashlib.sha256(read_file(location)).hexdigest() if location else backbone_of(name).REVISIONS.get(name, "main")
-    )
+    return hashlib.sha256(read_file(location)).hexdigest() if location else backbone_of(name).revision
 
 
 def read_weights(name: str, location: str | None) -> bytes:
@@ -42,7 +19,8 @@ def read_weights(name: str, location: str | None) -> bytes:
         return read_file(location)
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    repository, revision = backbone_of(name).repository(name), weights_identity(name, None)
+    repository = backbone_of(name).repository or call("networks.timm_trunk:repository_of", name)
+    revision = backbone_of(name).revision
     # Asked first because a download call contacts the hub even when it has nothing to fetch.
     if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors", revision=revision), str):
         return Path(cached).read_bytes()
