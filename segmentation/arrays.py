@@ -1,6 +1,6 @@
 """Models as they are stored and sent to workers: arrays by name."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 import numpy as np
 
@@ -10,17 +10,24 @@ T = TypeVar("T")
 NO_LABEL = -1
 
 
-def flatten(prefix: str, parts: NamedTuple) -> Arrays:
-    """A named tuple of arrays and numbers, nested or not, as it is stored."""
+def flatten(prefix: str, parts: tuple[Any, ...]) -> Arrays:
+    """Tuples of arrays and numbers, named or not and nested or not, as they are stored."""
     arrays: Arrays = {}
-    for name, part in parts._asdict().items():
-        arrays |= flatten(f"{prefix}{name}.", part) if hasattr(part, "_asdict") else {prefix + name: np.asarray(part)}
+    for name, part in zip(getattr(parts, "_fields", range(len(parts))), parts, strict=True):
+        arrays |= (
+            flatten(f"{prefix}{name}.", part) if isinstance(part, tuple) else {f"{prefix}{name}": np.asarray(part)}
+        )
     return arrays
 
 
 def restore(prefix: str, kind: type[T], arrays: Arrays) -> T:
     def restored(name: str, part: Any) -> Any:
-        if hasattr(part, "_asdict"):
+        if get_origin(part) is tuple:
+            count = len(
+                {key.removeprefix(f"{name}.").partition(".")[0] for key in arrays if key.startswith(f"{name}.")}
+            )
+            return tuple(restored(f"{name}.{index}", get_args(part)[0]) for index in range(count))
+        if hasattr(part, "_fields"):
             return restore(f"{name}.", part, arrays)
         return arrays[name] if part is np.ndarray else part(arrays[name])
 

@@ -15,7 +15,7 @@ from segmentation.commands.protocol import Command
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.progress import warn
 from segmentation.registry import COMMANDS
-from segmentation.settings import Settings
+from segmentation.settings import Places, Settings, flag
 
 app = typer.Typer(
     help="Find which step happens when in every video of an archive.",
@@ -39,12 +39,16 @@ class _Grouped(TyperCommand):
 
 def _setting(settings: type[Settings], name: str, first: bool) -> Any:
     kind, metavar = settings.model_fields[name].annotation, None
-    if settings.asks_for_default(name, "auto"):  # that word is no number, so the settings read the value
+    flags = [flag(name)] if name.endswith("_") else []
+    if Places in get_args(kind):
+        kind, metavar = list[str], "FOLDER"
+    elif settings.asks_for_default(name, "auto"):  # that word is no number, so the settings read the value
         own, kind = get_args(kind)[0], str
         is_choice = get_origin(own) is Literal
         metavar = f"[{'|'.join(get_args(own))}]" if is_choice else {int: "INTEGER", float: "FLOAT"}.get(own, "PATH")
     group = "Options" if first else settings.group_of(name)
-    return Annotated[kind | None, typer.Option(help=settings.help(name), metavar=metavar, rich_help_panel=group)]  # type: ignore[operator]
+    option = typer.Option(*flags, help=settings.help(name), metavar=metavar, rich_help_panel=group)
+    return Annotated[kind | None, option]  # type: ignore[operator]
 
 
 def _parameter(parameter: inspect.Parameter, command: Command) -> inspect.Parameter:
@@ -76,7 +80,9 @@ def _register(function: Callable[..., Any], command: Command) -> None:
     def run(**given: Any) -> None:
         as_json = given.pop("as_json", False)
         given = {name: value for name, value in given.items() if value is not None}
-        given |= {name: _pairs(value) for name, value in given.items() if isinstance(value, list)}
+        given |= {
+            name: _pairs(value) for name, value in given.items() if isinstance(value, list) and not command.settings
+        }
         if command.settings:  # here too, so that a usage error need not wait for the imports
             command.settings.check_each({name: given[name] for name in given.keys() & command.settings.model_fields})
         result = function(**given)

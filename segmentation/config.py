@@ -4,7 +4,7 @@ import tomllib
 from typing import Any, TypeVar
 
 from segmentation.errors import UsageError
-from segmentation.settings import COMMANDS, Settings
+from segmentation.settings import COMMANDS, Settings, python_name
 from segmentation.storage import Location, read_file
 from segmentation.tables.text import to_text
 
@@ -19,7 +19,7 @@ def read_toml(path: Location) -> dict[str, Any]:
 
 
 def snake_keys(options: dict[str, Any]) -> dict[str, Any]:
-    return {key.replace("-", "_"): value for key, value in options.items()}
+    return {python_name(key): value for key, value in options.items()}
 
 
 def stated_options(kind: type[Settings], config: Location | None, options: dict[str, Any]) -> dict[str, Any]:

@@ -41,7 +41,8 @@ METHODS = {
     "taec": Entry("methods.taec.stages"),
     "cte": Entry("methods.taec.stages"),
 }
-TAUGHT = Entry("methods.taught.stages")
+# With labels, `methods.taught.stages` does the work.
+TAUGHT_VERSION = 2
 _RESNET, _TIMM = "networks.resnets:mid_level_trunk", "networks.timm_trunk:TimmTrunk"
 BACKBONES = {
     "resnet18": Backbone(_RESNET, 128, "timm/resnet18.tv_in1k", "bbd144b3e5565108aad885f145491d11bc6ce807"),
@@ -55,5 +56,5 @@ def backbone_of(name: str) -> Backbone:
     return BACKBONES.get(name, Backbone(_TIMM))
 
 
-def method_entry(name: str, *, taught: bool) -> Entry:
-    return TAUGHT if taught else METHODS[name]
+def method_version(name: str, *, taught: bool) -> int:
+    return TAUGHT_VERSION if taught else METHODS[name].version

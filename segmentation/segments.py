@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,9 +67,20 @@ class Segments:
         return self.frames if self.seconds is None else self.seconds
 
     @property
+    def middles(self) -> np.ndarray:
+        """The frame in the middle of each."""
+        return Timeline(self.frames, None).middles
+
+    @property
     def mean_confidence(self) -> float:
         assert self.confidence is not None
         return float(self.confidence @ (self.frames[1:] - self.frames[:-1]) / self.frames[-1])
+
+    def frames_by_label(self) -> Counter[str]:
+        frames = Counter[str]()
+        for label, length in zip(self.labels.tolist(), np.diff(self.frames).tolist(), strict=True):
+            frames[label] += length
+        return frames
 
     def index_at(self, frames: np.ndarray | int) -> np.ndarray:
         """The segment that each frame lies in; past the end, the last."""
@@ -88,12 +99,16 @@ class Segments:
             return self
         return self.relabelled(np.array([names.get(label, label) for label in self.labels.tolist()]))
 
-    def corrected(self, truth: "Segments") -> "Segments":
-        """Wherever `truth` has a label it stands, to the frame."""
+    def only(self, labels: Collection[str]) -> "Segments":
+        """With all other stretches unlabelled."""
+        return self.relabelled(np.array([label if label in labels else UNKNOWN for label in self.labels.tolist()]))
+
+    def corrected(self, truth: "Segments", *, sure: bool = True) -> "Segments":
+        """Wherever `truth` has a label it stands, to the frame. Unless it is `sure`, confidence stays as it is."""
         assert self.confidence is not None
         edges = np.union1d(self.frames, truth.frames)
         given = np.where(edges[:-1] < truth.frames[-1], truth.at(edges[:-1]), UNKNOWN)
-        confidence = np.where(given == UNKNOWN, self.confidence[self.index_at(edges[:-1])], 1)
+        confidence = np.where((given != UNKNOWN) & sure, 1, self.confidence[self.index_at(edges[:-1])])
         seconds = None
         if self.seconds is not None and truth.seconds is not None:
             own, theirs = (np.interp(edges, segments.frames, segments.edges) for segments in (self, truth))

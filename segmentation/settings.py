@@ -1,5 +1,6 @@
 """Every option, with its default and its help. The command line and TOML files are both read through these."""
 
+import keyword
 import os
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
@@ -20,6 +21,7 @@ def _place(value: object) -> object:
 
 _PLACE = BeforeValidator(_place)
 Place = Annotated[str, _PLACE]
+Places = Annotated[list[Place], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
 Switch = Annotated[Literal["on", "off"], BeforeValidator(lambda value: {True: "on", False: "off"}.get(value, value))]
 DEFAULT_FPS = 2.0
 # They say how this one run goes. An OUT remembers all other options.
@@ -27,7 +29,12 @@ _FOR_ONE_RUN = {"allow_shrink", "moved", "same_footage", "reset", "quiet", "engi
 
 
 def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+    return f"--{name.rstrip('_').replace('_', '-')}"
+
+
+def python_name(option: str) -> str:
+    name = option.lstrip("-").replace("-", "_")
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 class Settings(BaseModel):
@@ -77,12 +84,13 @@ class Settings(BaseModel):
     @classmethod
     def is_place(cls, name: str) -> bool:
         field = cls.model_fields[name]
-        return _PLACE in field.metadata or Place in get_args(field.annotation)
+        return _PLACE in field.metadata or not {Place, Places}.isdisjoint(get_args(field.annotation))
 
     @classmethod
     def asks_for_default(cls, name: str, value: object) -> bool:
         """`none` and `auto` do, for an option that is unset by default, unless it could take that very word."""
         field = cls.model_fields.get(name)
+        value = value[0] if isinstance(value, list) and len(value) == 1 else value
         word = value.lower() if isinstance(value, str) else None
         if word not in ("none", "auto") or not field or field.default is not None:
             return False
@@ -211,6 +219,9 @@ class DiscoverSettings(ExtractSettings, SegmentingSettings, LabelSettings, Metho
     command = "discover"
     labels: Place | None = Field(
         None, description="Labels for a few recordings, whose steps all others then get. none sets them aside."
+    )
+    with_: Places | None = Field(
+        None, description="A folder with another camera's video, or signals, for each recording. May be repeated."
     )
     same_footage: bool = Field(
         False, description="Labelled videos that were replaced still show the same, as when re-encoded."

@@ -22,6 +22,8 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
     seconds: float = 0.0
+    expected_accuracy: float | None = None
+    expected_accuracy_by_step: dict[str, dict[str, float | None]] = field(default_factory=dict)
 
     @classmethod
     def of_failure(cls, out: str, error: BaseException) -> "Summary":

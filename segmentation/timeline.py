@@ -21,6 +21,10 @@ class Timeline(NamedTuple):
         return cls(frames, frames / fps if fps else None)
 
     @property
+    def edges(self) -> np.ndarray:
+        return self.frames if self.seconds is None else self.seconds
+
+    @property
     def middles(self) -> np.ndarray:
         """The frame in the middle of each row."""
         return np.asarray((self.frames[:-1] + self.frames[1:] - 1) // 2).clip(min=0)

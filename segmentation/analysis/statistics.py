@@ -1,6 +1,7 @@
 """What a process engineer asks of one activity's segments."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,10 +9,9 @@ import numpy as np
 
 from segmentation.analysis.deviations import Deviation, find_deviations
 from segmentation.analysis.passes import Pass, passes_of
+from segmentation.analysis.questions import Question, questions
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.storage.out.results import Result
-
-_SUGGESTED = 3
 
 
 class Step(NamedTuple):
@@ -35,7 +35,7 @@ class Activity(NamedTuple):
     orders: Counter[tuple[str, ...]]
     cyclic: bool
     deviations: dict[str, list[Deviation]]
-    to_label: list[str]
+    questions: list[Question]
 
     def moves(self) -> list[tuple[str, str, int, float]]:
         """Each step and next step, how often, and its share of all that follow that step; the commonest first."""
@@ -63,33 +63,19 @@ def _steps(segments: dict[str, Segments], passes: list[Pass]) -> list[Step]:
     return sorted(steps, key=lambda step: (step.label == BACKGROUND, np.median(places[step.label] or [1]), step.label))
 
 
-def _to_label(segments: dict[str, Segments], labelled: set[str], alien: set[str]) -> list[str]:
-    """Each in turn adds most: steps that no labelled recording has yet, and then the time that is least certain."""
-    shown = {video: set(steps.labels.tolist()) for video, steps in segments.items()}
-    covered = set().union(*(shown[video] for video in labelled))
-    doubts = {video: 1 - steps.mean_confidence for video, steps in segments.items() if video not in labelled | alien}
-    chosen: list[str] = []
-    while doubts and len(chosen) < _SUGGESTED:
-        chosen.append(best := max(doubts, key=lambda video: (len(shown[video] - covered), doubts[video])))
-        covered |= shown[best]
-        del doubts[best]
-    return chosen
-
-
-def describe_activity(name: str, segments: dict[str, Segments], labelled: set[str]) -> Activity:
+def describe_activity(name: str, segments: dict[str, Segments], truth: Mapping[str, Segments]) -> Activity:
     unit = "frames" if next(iter(segments.values())).seconds is None else "s"
     whole, passes = passes_of(segments)
     deviations = find_deviations(segments, passes, unit)
-    alien = {video for video, found in deviations.items() if found[0].kind == "unlike"}
     transitions = Counter(move for one in whole for move in pairwise(one.labels))
     orders = Counter(tuple(one.labels) for one in passes if one.complete)
-    steps, to_label = _steps(segments, passes), _to_label(segments, labelled, alien)
-    return Activity(name, unit, segments, steps, transitions, orders, passes is not whole, deviations, to_label)
+    steps, to_check = _steps(segments, passes), questions(segments, truth)
+    return Activity(name, unit, segments, steps, transitions, orders, passes is not whole, deviations, to_check)
 
 
 def describe(result: Result) -> list[Activity]:
-    named = result.named()
+    named, truth = result.named(), result.named(result.truth)
     return [
-        describe_activity(activity, {video: named[video] for video in videos}, result.truth.keys() & videos)
+        describe_activity(activity, {video: named[video] for video in videos}, truth)
         for activity, videos in result.videos().items()
     ]

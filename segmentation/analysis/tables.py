@@ -28,7 +28,15 @@ def _deviations(activity: Activity) -> Rows:
         yield from ((rank, video, *finding, activity.unit) for finding in findings)
 
 
+def _questions(activity: Activity) -> Rows:
+    return ((rank, *question) for rank, question in enumerate(activity.questions, 1))
+
+
 _TABLES = {
+    "questions": (
+        _questions,
+        "question_rank:i video:s label:s start_frame:i end_frame:i start_s:f end_s:f confidence:f",
+    ),
     "steps": (
         _steps,
         "label:s recordings:i occurrences:i time_share:f confidence:f unit:s "

@@ -54,5 +54,7 @@ def run_framed(out: Out, job: Callable[[], Outcome], *, record: Callable[[Summar
             progress.warn_once(warning)
         counts = f"{summary.videos:,} recordings ({summary.read:,} read, {summary.skipped:,} skipped)"
         progress.say(f"{summary.status}: {counts} in {summary.seconds:.1f} s")
+        if summary.expected_accuracy is not None:
+            progress.say(f"expected accuracy: {summary.expected_accuracy:.0%} of the unlabelled frames")
         progress.say(product)
     return summary

@@ -12,9 +12,9 @@ _HANDS = ("detector", "boxes")
 
 
 def _of_features(settings: ExtractSettings, source: Source) -> Idle:
-    if not source.is_video:
+    if not source.is_video and not getattr(settings, "with_", None):
         yield (*_BACKBONE, "hang_timeout"), "on feature files"
-    else:
+    elif source.is_video:
         yield ["feature_layout"], "on videos"
     yield (_BACKBONE, "with --model") if settings.model else (_HANDS, "without --model")
 

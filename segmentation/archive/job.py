@@ -23,7 +23,7 @@ from segmentation.storage.out import layout
 from segmentation.storage.out.cache import CacheMiss
 from segmentation.storage.out.kept import Kept
 from segmentation.storage.out.people import Options
-from segmentation.storage.out.records import Changes, EngineNotes, Inputs, RunRecord
+from segmentation.storage.out.records import Changes, EngineNotes, Inputs, RunRecord, expected_accuracy
 from segmentation.storage.out.results import Item, Result, usable_keys
 from segmentation.storage.out.runs import Latest, Out, Overtaken, new_run_id
 from segmentation.storage.source.listing import list_source
@@ -85,7 +85,12 @@ def _summary(status: Status, out: Out, record: RunRecord, read: int) -> Summary:
         for name, notes in record.activities.items()
     }
     warnings = [warning for notes in record.activities.values() for warning in notes.warnings]
-    return Summary(status, out.store.root, record.run, record.videos, record.skipped, read, steps, warnings)
+    summary = Summary(status, out.store.root, record.run, record.videos, record.skipped, read, steps, warnings)
+    taught = {name: notes for name, notes in record.activities.items() if notes.estimates}
+    summary.expected_accuracy = expected_accuracy(one for notes in taught.values() for one in notes.estimates.values())
+    for name, notes in taught.items():
+        summary.expected_accuracy_by_step[name] = notes.expected_by_step(record.names.get(name, {}))
+    return summary
 
 
 def _attempt(run: str, location: Location, latest: Latest, stored: Options, work: Work, *, verify: bool) -> Outcome:
@@ -123,13 +128,13 @@ def _attempt(run: str, location: Location, latest: Latest, stored: Options, work
         refuse_shrink(before, set(usable_keys(items)), settings)
         return items, _inputs(archive, items, work)
 
-    early = None if archive.todo else judged()
+    early = None if archive.unread else judged()
     if last and early and _stands(latest, *early):
         return settle(last)
 
     out.claim()
     leave(out, Summary("running", out.store.root, run))
-    progress.say(f"{len(source.recordings):,} recordings in {source.uri}, {len(archive.todo):,} to read")
+    progress.say(f"{len(source.recordings):,} recordings in {source.uri}, {len(archive.unread):,} to read")
     with open_engine(settings, progress, recordings=len(source.recordings), size=archive.bytes_to_read) as engine:
         read = archive.extract(engine)
         items, inputs = early or judged()

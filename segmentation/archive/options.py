@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from segmentation.errors import UsageError
 from segmentation.execution.ray_start import is_submitted_job
-from segmentation.settings import ABLATIONS, ExtractSettings, JobSettings, MethodSettings, flag
+from segmentation.settings import ABLATIONS, ExtractSettings, JobSettings, MethodSettings, flag, python_name
 from segmentation.storage.out.people import Options
 from segmentation.storage.out.records import Option
 
@@ -24,7 +24,7 @@ class Recalled(NamedTuple, Generic[S]):
 
 
 def _reset(kind: type[JobSettings], stated: dict[str, Any]) -> set[str]:
-    listed = {word.lstrip("-").replace("-", "_") for word in stated.get("reset", "").replace(",", " ").split()}
+    listed = set(map(python_name, stated.get("reset", "").replace(",", " ").split()))
     if listed == {"all"}:
         return set(kind.remembered()) - stated.keys()
     if unknown := listed.difference(kind.remembered()):
@@ -55,7 +55,13 @@ def full_path(place: str | os.PathLike[str]) -> str:
     return str(Path(text).expanduser().absolute())
 
 
+def _full_paths(places: Any) -> str | list[str]:
+    return list(map(full_path, places)) if isinstance(places, list | tuple) else full_path(places)
+
+
 def _spelled(name: str, value: Option) -> str:
+    if isinstance(value, list):
+        return " ".join(_spelled(name, one) for one in value)
     if isinstance(value, bool):
         return flag(name if value else f"no_{name}")
     if value is None:
@@ -78,7 +84,7 @@ def recall(kind: type[S], stated: dict[str, Any], stored: Options) -> Recalled[S
     kind.check_each(stated)
     reset = _reset(kind, stated)
     given = {
-        name: full_path(value) if name in kind.model_fields and kind.is_place(name) else value
+        name: _full_paths(value) if name in kind.model_fields and kind.is_place(name) else value
         for name, value in stated.items()
         if name not in reset
     }

@@ -85,4 +85,5 @@ def after_publishing(chore: Callable[[], object]) -> list[str]:
 
 def tidy(kept: Kept, result: Result) -> None:
     record = show(kept, result)
-    prune(kept.out, record, keeping=[recording.cached.key for recording in kept.read(Labels).in_use()])
+    entries = (entry for one in kept.read(Labels).in_use() for entry in (one.cached, *one.joined.values()))
+    prune(kept.out, record, keeping=[entry.key for entry in entries])

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from segmentation.commands.protocol import Auto, Command, Config, Out, Path, Source, options_in
 from segmentation.settings import DiscoverSettings
 from segmentation.summary import Summary
@@ -15,6 +17,7 @@ def discover(
     frozen: bool | None = None,
     method: str | None = None,
     seed: int | None = None,
+    with_: Path | Sequence[Path] | None = None,
     same_footage: bool | None = None,
     backbone: str | None = None,
     weights: Path | None = None,

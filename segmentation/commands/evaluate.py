@@ -5,6 +5,17 @@ from segmentation.config import load_settings
 from segmentation.settings import EvaluateSettings
 
 
+def _show_timing(unit: str, boundaries: dict[str, Any], durations: dict[str, dict[str, float]]) -> None:
+    print(f"\n{boundaries['count']:,} boundaries, {boundaries['missed']:,} of them missed")
+    if boundaries["median_error"] is not None:
+        shares = (f"; {share:.0f}% {name.replace('_', ' ')}" for name, share in boundaries.items() if "within" in name)
+        print(f"median error {boundaries['median_error']:g} {unit}{''.join(shares)}")
+    width = max(map(len, durations)) + 2
+    print(f"\n{'':{width}}{f'duration ({unit})':>18}{'error':>10}{'bias':>10}")
+    for step, figures in durations.items():
+        print(f"{step:{width}}{figures['true_duration']:18.2f}{figures['error']:10.2f}{figures['bias']:+10.2f}")
+
+
 def _show(scores: dict[str, Any]) -> None:
     print(f"{scores['videos']} videos; matching: {scores['matching']}; background: {', '.join(scores['background'])}")
     print(f"{'':16}{'with background':>24}{'without background':>24}")
@@ -16,6 +27,7 @@ def _show(scores: dict[str, Any]) -> None:
             for who, width in (("result", 10), ("equal_slices", 14))
         ]
         print(f"{metric:16}{''.join(cells)}")
+    _show_timing(**scores["timing"])
 
 
 @Command(EvaluateSettings, _show, has_json=True)

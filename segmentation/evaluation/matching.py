@@ -1,13 +1,15 @@
 """Pairing one labelling's names with another's."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
 from segmentation.segments import Segments, overlay
 
 Pair = tuple[Segments, Segments]
+Matching = Literal["activity", "video", "none"]
 
 
 def shared_frames(pairs: Iterable[Pair], *, ignore: Collection[str] = ()) -> Counter[tuple[str, str]]:
@@ -32,3 +34,16 @@ def hungarian(counts: Mapping[tuple[str, str], float]) -> dict[str, str]:
     table = np.reshape(cells, (len(references), len(others)))
     rows, columns = linear_sum_assignment(table, maximize=True)
     return {others[j]: references[i] for i, j in zip(rows, columns, strict=True) if table[i, j]}
+
+
+def matched(
+    activities: Sequence[Sequence[Pair]], matching: Matching, ignore: Collection[str] = ()
+) -> Iterator[tuple[Sequence[Pair], dict[str, str] | None]]:
+    """Each group of pairs that shares a matching, and what that calls every predicted label. None leaves them be."""
+    groups = [[pair] for pairs in activities for pair in pairs] if matching == "video" else activities
+    for pairs in groups:
+        if matching == "none":
+            yield pairs, None
+        else:  # an unmatched label gets a name that no true label has
+            unmatched = {label: f"\0{label}" for _, found in pairs for label in set(found.labels.tolist())}
+            yield pairs, unmatched | hungarian(shared_frames(pairs, ignore=ignore))

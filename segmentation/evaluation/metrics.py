@@ -1,15 +1,14 @@
 """The field's metrics, computed on segments. docs/results.md defines each."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
 
-from segmentation.evaluation.matching import Pair, hungarian, shared_frames
+from segmentation.evaluation.matching import Matching, Pair, matched
 from segmentation.segments import Segments, overlay
 
-Matching = Literal["activity", "video", "none"]
 OVERLAPS = (10, 25, 50)
 _SAMPLED_FRAMES = 15
 
@@ -47,10 +46,7 @@ def _compare(
 
     truth, prediction = pair
     true = _numbered(truth.labels, number)
-    # An unmatched label gets a name that no true label has.
-    predicted = _numbered(
-        prediction.labels, lambda label: number(label if names is None else names.get(label, f"\0{label}"))
-    )
+    predicted = _numbered(prediction.labels, lambda label: number(names[label] if names else label))
     i, j, frames = overlay(truth, prediction)
     kept = ~np.isin(true[i], [number(label) for label in ignore])
     true_ids, i = np.unique(i[kept], return_inverse=True)
@@ -106,10 +102,8 @@ def score(
 
     Frames whose true label is in `ignore` are left out of the matching and of every metric.
     """
-    groups = [[pair] for pairs in activities for pair in pairs] if matching == "video" else activities
     compared = []
-    for pairs in groups:
-        names = None if matching == "none" else hungarian(shared_frames(pairs, ignore=ignore))
+    for pairs, names in matched(activities, matching, ignore):
         classes: dict[str, int] = {}
         compared.append([v for pair in pairs if len((v := _compare(pair, names, ignore, classes)).true)])
     compared = [group for group in compared if group]

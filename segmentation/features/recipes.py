@@ -26,6 +26,7 @@ class Recipe(Protocol):
     fps: float | None
     # False for a model that was trained without them.
     has_hands: bool = True
+    has_network: bool = True
 
     def reader(self, engine: Engine) -> Reader:
         """The function that workers call with each recording and its cache key."""
@@ -39,6 +40,7 @@ class FileRecipe(Recipe):
     fps: float | None
     layout: Layout | None
     description: dict[str, Any] = field(default_factory=dict)
+    has_network = False
 
     def reader(self, engine: Engine) -> Reader:
         return lambda recording, key: reading.read_feature_file(recording)
@@ -68,5 +70,20 @@ class BackboneRecipe(Recipe):
         def read(recording: Recording, key: str) -> Cached:
             features, ending = frames.video_features(recording, sampling, network, patience_s)
             return Cached(features, *ending)
+
+        return read
+
+
+class MotionRecipe(Recipe):
+    has_network = False
+
+    def __init__(self, fps: float, patience_s: float) -> None:
+        self.fps, self._sampling, self._patience_s = fps, Sampling(fps, 128, 96), patience_s
+        self.description = {"motion": asdict(self._sampling), "version": frames.VERSION}
+
+    def reader(self, engine: Engine) -> Reader:
+        def read(recording: Recording, key: str) -> Cached:
+            motion, ending = frames.video_motion(recording, self._sampling, self._patience_s)
+            return Cached(motion, *ending)
 
         return read

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from segmentation.execution.inline import InlineEngine
 from segmentation.methods.protocol import Workload, stages_of
+from segmentation.methods.taught import stages as taught
 from segmentation.progress import Progress
 from segmentation.segments import BACKGROUND, UNKNOWN, Segments, by_mean_time
 from segmentation.settings import MethodSettings
@@ -28,12 +29,16 @@ class _InMemory(NamedTuple):
     def load(self) -> tuple[np.ndarray, Timeline]:
         return self.array, Timeline.of_rows(self.rows, None)
 
+    def load_streams(self) -> tuple[np.ndarray, Timeline, tuple[()]]:
+        return *self.load(), ()
+
 
 class StepDiscovery(ClusterMixin, BaseEstimator):
     """The steps that a list of recordings share, each an array of frames by dimensions.
 
     Steps are numbered from 0 in order of time, and background is -1. Fitting sets `labels_` and `confidence_`,
-    with an array for each recording, and `shared_`, which is False if no shared steps were found.
+    with an array for each recording, and `shared_`, which is False if no shared steps were found. With labels,
+    `confidence_` is a probability, and `expected_accuracy_` its mean over the unlabelled frames.
     """
 
     def __init__(self, n_steps: int | None = None, *, method: str = "consensus", random_state: int = 0) -> None:
@@ -54,28 +59,34 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
             for _, steps in sorted(found.items())
         ]
 
+    def _discover(self, workload: Workload) -> dict[str, Segments]:
+        self.model_, _, segments, self.shared_ = stages_of(workload.settings).fit(workload, {})
+        steps = [step for step in by_mean_time(segments) if step != BACKGROUND]
+        self._classes, self._numbers = list[str](), {step: number for number, step in enumerate(steps)}
+        return segments
+
+    def _teach(self, workload: Workload, truth: dict[str, Segments]) -> dict[str, Segments]:
+        given = taught.prepared(workload, truth, {}, ())
+        self.model_, self.shared_, self._classes = taught.fit(workload, given), True, given.classes
+        self._numbers = {label: int(label) for label in given.classes if label.isdecimal()}
+        return taught.label(workload, self.model_, given)[0]
+
     def fit(self, X: Sequence[ArrayLike], y: Sequence[ArrayLike | None] | None = None) -> Self:
         """`y` teaches by example: for each recording None, or a whole number for each frame, -1 where it has none."""
         with self._workload(X, fitting=True) as workload:
-            truth = {}
+            truth, unlabelled = {}, []
             for recording, labels in zip(workload.recordings, [None] * len(X) if y is None else y, strict=True):
+                given = np.full(recording.rows, -1) if labels is None else np.asarray(labels)
+                if given.shape != (recording.rows,) or given.dtype.kind not in "iu":
+                    raise ValueError(f"expected {recording.rows} whole numbers in y, not {given.dtype} {given.shape}")
                 if labels is not None:
-                    if (given := np.asarray(labels)).shape != (recording.rows,) or given.dtype.kind not in "iu":
-                        raise ValueError(
-                            f"expected {recording.rows} whole numbers in y, not {given.dtype} {given.shape}"
-                        )
                     truth[recording.name] = Segments.from_rows(np.where(given < 0, UNKNOWN, given.astype(str)))
-            self._taught = bool(truth)
-            found = stages_of(workload.settings, taught=self._taught).fit(workload, truth)
-        if truth:
-            self._numbers = {str(index): int(label) for index, label in enumerate(found.steps)}
-        else:
-            steps = [step for step in by_mean_time(found.segments) if step != BACKGROUND]
-            self._numbers = {step: number for number, step in enumerate(steps)}
-        self.model_, self.shared_, self.labels_ = found.model, found.shared, self._per_frame(found.segments)
-        self.confidence_ = [
-            np.repeat(np.asarray(s.confidence), np.diff(s.frames)) for _, s in sorted(found.segments.items())
-        ]
+                unlabelled.append(given < 0)
+            found = self._teach(workload, truth) if truth else self._discover(workload)
+        self.labels_ = self._per_frame(found)
+        self.confidence_ = [np.repeat(np.asarray(s.confidence), np.diff(s.frames)) for _, s in sorted(found.items())]
+        chances = np.concatenate(self.confidence_)[np.concatenate(unlabelled)]
+        self.expected_accuracy_ = (float(chances.mean()) if len(chances) else 1.0) if truth else None
         return self
 
     def fit_predict(self, X: Sequence[ArrayLike], y: Sequence[ArrayLike | None] | None = None) -> list[np.ndarray]:
@@ -84,4 +95,6 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
     def predict(self, X: Sequence[ArrayLike]) -> list[np.ndarray]:
         check_is_fitted(self)
         with self._workload(X, fitting=False) as workload:
-            return self._per_frame(stages_of(workload.settings, taught=self._taught).apply(workload, self.model_))
+            if self._classes:
+                return self._per_frame(taught.apply(workload, self.model_, self._classes)[0])
+            return self._per_frame(stages_of(workload.settings).apply(workload, self.model_))

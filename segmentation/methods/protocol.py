@@ -7,7 +7,7 @@ import numpy as np
 
 from segmentation.arrays import Arrays
 from segmentation.execution.engine import Engine, batched
-from segmentation.registry import load, method_entry
+from segmentation.registry import METHODS, load
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.settings import MethodSettings
 from segmentation.storage.out.cache import digest
@@ -25,7 +25,11 @@ class FeatureSource(Protocol):
     def name(self) -> str: ...
     @property
     def rows(self) -> int: ...
-    def load(self) -> tuple[np.ndarray, Timeline]: ...
+    def load(self) -> tuple[np.ndarray, Timeline]:
+        """With the columns of any joined streams beside its own."""
+
+    def load_streams(self) -> tuple[np.ndarray, Timeline, Sequence[tuple[np.ndarray, np.ndarray] | None]]:
+        """Its own rows, and each joined stream's at its own rate, with their edges counted in those rows."""
 
 
 class Found(NamedTuple):
@@ -67,7 +71,7 @@ class Method(Protocol):
     """A module of stages. Its model is arrays, so that it can be stored and sent to workers."""
 
     def fit(self, workload: Workload, known: Mapping[str, Segments], /) -> Found:
-        """`known` has the last run's segments, to warm-start from; for the taught method, the labels."""
+        """`known` has the last run's segments, to warm-start from."""
 
     def apply(self, workload: Workload, model: Arrays, /) -> dict[str, Segments]: ...
 
@@ -78,8 +82,8 @@ class Method(Protocol):
         """The one recording's similarity matrix, and each step's log-likelihood along it."""
 
 
-def stages_of(settings: MethodSettings, *, taught: bool = False) -> Method:
-    method: Method = load(method_entry(settings.method, taught=taught).module + ":")
+def stages_of(settings: MethodSettings) -> Method:
+    method: Method = load(METHODS[settings.method].module + ":")
     return method
 
 

@@ -14,6 +14,7 @@ from segmentation.analysis.statistics import Activity
 from segmentation.report.palette import COLOURS, ink
 from segmentation.segments import BACKGROUND, UNKNOWN, Segments
 from segmentation.storage.out.formats import FORMAT
+from segmentation.storage.out.records import expected_accuracy
 from segmentation.storage.out.results import Result
 
 _MOST_SEGMENTS, _MOST_LISTED = 300_000, 200
@@ -77,6 +78,8 @@ def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> 
         "warnings": notes.warnings,
         "changes": {key: sorted({names.get(step, step) for step in getattr(notes, key)}) for key in ("new", "retired")},
         "frames_kept": notes.frames_kept,
+        "expected": expected_accuracy(notes.estimates.values()),
+        "expected_by_step": notes.expected_by_step(names),
         "numbers": numbers,
         "own_labels": {label: [s for s in notes.used if names.get(s) == label] for label in labels},
         "pictures": pictures,
@@ -94,6 +97,10 @@ def _duration(value: float, unit: str) -> str:
     return f"{value:.1f} s" if value < 120 else f"{value / 60:.1f} min" if value < 7200 else f"{value / 3600:,.1f} h"
 
 
+def _moment(value: float, unit: str) -> str:
+    return f"{value // 60:.0f}:{value % 60:04.1f}" if unit == "s" else f"frame {value:,.0f}"
+
+
 def _span(low: float, high: float, unit: str) -> str:
     """The first end has a unit of its own only if that differs from the second's."""
     first, second = _duration(low, unit), _duration(high, unit)
@@ -106,7 +113,13 @@ def render(result: Result, activities: list[Activity], *, live: bool = False) ->
     sections = [_section(result, activity, truth) for activity in activities]
     loader = jinja2.PackageLoader(__package__, "")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"duration": _duration, "to": _span, "n": "{:,}".format, "percent": "{:.0%}".format}
+    environment.filters |= {
+        "moment": _moment,
+        "duration": _duration,
+        "to": _span,
+        "n": "{:,}".format,
+        "percent": "{:.0%}".format,
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script, style = (files(__package__).joinpath(name).read_text() for name in ("report.js", "report.css"))
     page = environment.get_template("report.html").render(

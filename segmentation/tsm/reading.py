@@ -76,6 +76,8 @@ class VideoViews:
 class TsmRecipe:
     """The part that all recipes for a TSM share."""
 
+    has_network = True
+
     def __init__(self, design: Design, settings: RunSettings, source: Source) -> None:
         if not source.is_video:
             raise ActionsegError(f"{source.uri} holds feature files, and a TSM needs videos")

@@ -48,8 +48,11 @@ def refuse_time_lapse(frames: int, rows: int, fps: float, most_repeats: int, rem
         )
 
 
-def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]:
-    """Batches of the first frame at or after each multiple of 1 / fps, then one `Ending`."""
+def sample_video(file: BinaryIO, sampling: Sampling, lag_s: float = PARTNER_LAG_S) -> Iterator[Pairs | Ending]:
+    """Batches of the first frame at or after each multiple of 1 / fps, then one `Ending`.
+
+    A partner is the first frame `lag_s` later, or else the next sample.
+    """
     times, sampled = array("d"), array("q")
     batch: list[tuple[np.ndarray, np.ndarray, float]] = []
     waiting: tuple[np.ndarray, float] | None = None
@@ -68,7 +71,7 @@ def sample_video(file: BinaryIO, sampling: Sampling) -> Iterator[Pairs | Ending]
             if frame is None:
                 continue
             tick = tick_at(seconds, sampling.fps)
-            if tick == last_tick and not (waiting and seconds - waiting[1] >= PARTNER_LAG_S):
+            if tick == last_tick and not (waiting and seconds - waiting[1] >= lag_s):
                 continue
             picture = video.screen.show(frame, sampling.width, sampling.height)
             if waiting:

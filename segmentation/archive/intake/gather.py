@@ -1,14 +1,15 @@
 """The first half of every job: features for each recording, from the cache where they are there already."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from segmentation.archive.intake.features import Features
 from segmentation.archive.intake.parts import with_parts
 from segmentation.errors import ActionsegError, Archived, BadRecording, Changed, Missing, PassingFault, StorageError
 from segmentation.execution.engine import ATTEMPTS, Engine, batched
@@ -17,6 +18,7 @@ from segmentation.features.recipes import FileRecipe, Reader, Recipe
 from segmentation.segments import Segments
 from segmentation.storage import Store
 from segmentation.storage.out import cache, layout
+from segmentation.storage.out.people import CachedRows, Labelled
 from segmentation.storage.out.results import Item
 from segmentation.storage.source.recordings import Recording, Source
 from segmentation.timeline import Timeline
@@ -25,25 +27,6 @@ _ARCHIVED = "archived to Glacier; restore it to have it segmented"
 _UNSETTLED = "kept changing while it was read"
 _KILLED = f"the process that read it was killed {ATTEMPTS} times, perhaps for want of memory"
 _ROUNDS = 3
-
-
-class Features(NamedTuple):
-    """Where a worker finds one recording's rows. Their seconds are the recording's own, or else those of `fps`."""
-
-    name: str
-    rows: int
-    out: Store
-    key: str
-    transposed: bool
-    fps: float | None
-    own_seconds: bool = False
-
-    def load(self) -> tuple[np.ndarray, Timeline]:
-        features, timeline, *_ = cache.get(self.out, self.key)
-        if not timeline:
-            features = np.ascontiguousarray(features.T) if self.transposed else features
-            return features, Timeline.of_rows(len(features), self.fps)
-        return features, timeline if self.own_seconds else Timeline.of_frames(timeline.frames, self.fps)
 
 
 class _Todo(NamedTuple):
@@ -140,9 +123,10 @@ class Archive:
         self.source, self.out, self.recipe = source, out, recipe
         self.description, self.fps = recipe.description, recipe.fps
         self.todo: list[_Todo] = []
+        self.joined: dict[str, Joined] = {}
         self._items: dict[str, Item] = {}
         self.transposed, self.own_seconds = False, source.is_video
-        self._salt, self._verify = cache.digest(self.description), verify
+        self._salt, self._verify, self._retry = cache.digest(self.description), verify, retry
         by_key, self._cached = {item.key: item for item in known}, cache.cached_keys(out)
         if not source.is_video:
             self.source = source._replace(recordings=with_parts(source.recordings, known, self._key))
@@ -150,7 +134,9 @@ class Archive:
             key = self._key(recording)
             item, before, cached = Item(recording.name, recording.activity, key), by_key.get(key), key in self._cached
             if before and ((before.lasting and not retry) or (before.content and cached and not verify)):
-                item = before._replace(activity=item.activity, reason=before.reason if before.lasting else None)
+                item = before._replace(
+                    video=item.video, activity=item.activity, reason=before.reason if before.lasting else None
+                )
             elif not recording.entry:
                 item = item._replace(reason="in the manifest, but no such file")
             elif recording.entry.archived and not cached:
@@ -163,9 +149,22 @@ class Archive:
         own = self.recipe.particulars(recording.name)
         return cache.digest(*recording.identity, self._salt, *own)
 
+    def further(self, name: str, source: Source, recipe: Recipe, known: list[Item]) -> "Joined":
+        """Another stream of the same recordings, from the same cache. `known` has the last run's of all streams."""
+        own = [item for item in known if item.activity == name]
+        return Joined(name, Archive(source, self.out, recipe, own, verify=self._verify, retry=self._retry))
+
+    def only(self, names: Collection[str]) -> None:
+        self.todo = [todo for todo in self.todo if todo.recording.name in names]
+        self._items = {name: item for name, item in self._items.items() if name in names}
+
+    @property
+    def unread(self) -> list[_Todo]:
+        return self.todo + [todo for stream in self.joined.values() for todo in stream.archive.todo]
+
     @property
     def bytes_to_read(self) -> int:
-        return sum(todo.size for todo in self.todo)
+        return sum(todo.size for todo in self.unread)
 
     def extract(self, engine: Engine, *, sparing: Collection[str] = ()) -> int:
         """Do what is left, but for the keys in `sparing`, and count the recordings read.
@@ -182,7 +181,7 @@ class Archive:
             batches = batched(together, [todo.size for todo in together], weight=1 << 20, most=8)
             batches += [[todo] for todo in self.todo if todo.alone]
             self.todo = []
-            for batch, done in engine.map("features", stage, batches, wants_gpu=self.source.is_video, lost=_killed):
+            for batch, done in engine.map("features", stage, batches, wants_gpu=self.recipe.has_network, lost=_killed):
                 for todo, (item, was_read) in zip(batch, done, strict=True):
                     self._items[item.video] = item
                     if was_read:
@@ -192,7 +191,7 @@ class Archive:
                     elif item.reason == _KILLED and len(batch) > 1:
                         self.todo.append(todo._replace(cached=True, alone=True))
         self.todo = spared
-        return len(read)
+        return len(read) + sum(stream.archive.extract(engine) for stream in self.joined.values())
 
     def _look_again(self, todo: _Todo) -> None:
         recording = todo.recording
@@ -208,6 +207,13 @@ class Archive:
         self.todo.append(_Todo(recording, self._key(recording), False))
 
     def items(self) -> list[Item]:
+        """A recording that lacks one of the joined streams is skipped."""
+        items = self._own_items()
+        for stream in self.joined.values():
+            items = [item if item.reason else item._replace(reason=stream.fault(item.video)) for item in items]
+        return items
+
+    def _own_items(self) -> list[Item]:
         """Feature files can be judged only together: those of another width are marked as skipped."""
         items = list(self._items.values())
         usable = [item for item in items if not item.reason]
@@ -247,7 +253,8 @@ class Archive:
         return Features(name, rows, self.out, key, self.transposed, self.fps, self.own_seconds)
 
     def features(self, item: Item) -> Features:
-        return self.features_at(item.video, item.key, self._shape(item)[0])
+        joined = tuple(filter(None, (stream.features(item.video) for stream in self.joined.values())))
+        return self.features_at(item.video, item.key, self._shape(item)[0])._replace(joined=joined)
 
     def timed(self, segments: Segments, item: Item) -> Segments:
         """Its stored segments on today's clock. A video's never changes."""
@@ -255,6 +262,45 @@ class Archive:
             return segments
         if not self.own_seconds:
             return replace(segments, seconds=Timeline.of_frames(segments.frames, self.fps).seconds)
-        frames, seconds = self.features(item).load()[1]
+        frames, seconds = self.features(item).timeline
         assert seconds is not None
         return replace(segments, seconds=np.interp(segments.frames, frames, seconds))
+
+
+@dataclass
+class Joined:
+    """One further stream of an archive's recordings. `partners` has the name of each one's file, if that differs."""
+
+    name: str
+    archive: Archive
+    partners: Mapping[str, str] | None = None
+
+    @cached_property
+    def items(self) -> dict[str, Item]:
+        """By the recording that each belongs to, once all have been read."""
+        own = {item.video: item for item in self.archive.items()}
+        partners = {video: video for video in own} if self.partners is None else self.partners
+        return {
+            video: own[file]._replace(video=video, activity=self.name)
+            for video, file in partners.items()
+            if file in own
+        }
+
+    def fault(self, video: str) -> str | None:
+        if not (item := self.items.get(video)):
+            return f"no file for it in {self.archive.source.uri}"
+        return item.reason and f"its file in {self.archive.source.uri}: {item.reason}"
+
+    def features(self, video: str) -> Features | None:
+        return None if self.fault(video) else self.archive.features(self.items[video])
+
+    def note_in(self, labelled: Labelled, video: str) -> None:
+        """So that its cache entry is kept for as long as the labels are."""
+        if features := self.features(video):
+            labelled.joined[self.name] = CachedRows(key=features.key, rows=features.rows, kind=self.archive.kind)
+
+    def departed(self, name: str, cached: CachedRows | None) -> Features | None:
+        """Of a recording that has left the archive, if the cache still has rows of today's kind."""
+        if cached and cached.kind == self.archive.kind and self.archive.holds(cached.key):
+            return self.archive.features_at(name, cached.key, cached.rows)
+        return None

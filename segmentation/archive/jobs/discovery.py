@@ -6,6 +6,7 @@ from typing import Any
 
 from segmentation.archive.idle import warn_of_idle
 from segmentation.archive.intake.gather import Archive
+from segmentation.archive.intake.streams import with_folders
 from segmentation.archive.steps.activity import OTHER_FEATURES, Activity, ActivityRun, method_of
 from segmentation.archive.steps.lessons import Classroom, LabelFile, Lesson
 from segmentation.archive.steps.stable_labels import add_sighting
@@ -16,12 +17,13 @@ from segmentation.features.recipes import Recipe
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import assign_videos
 from segmentation.progress import warn
-from segmentation.registry import method_entry
+from segmentation.registry import method_version
 from segmentation.segments import step_number
 from segmentation.settings import DiscoverSettings
 from segmentation.storage import open_store
 from segmentation.storage.out.cache import digest
 from segmentation.storage.out.people import Labels, Names, Options, StepNames
+from segmentation.storage.out.records import StreamNotes
 from segmentation.storage.out.results import Item, Result
 from segmentation.storage.source.recordings import Source
 
@@ -68,6 +70,7 @@ class Discovery(Work[DiscoverSettings]):
         return feature_recipe(self.settings, source)
 
     def check(self, archive: Archive) -> None:
+        archive.joined = with_folders(archive, self.settings, self.last.joined if self.last else [])
         hands = archive.recipe.has_hands
         warn_of_idle(self.settings, self.options.stated, archive.source, taught=self._teaches, hands=hands)
         if self._file and not self._stored.recordings:
@@ -94,8 +97,9 @@ class Discovery(Work[DiscoverSettings]):
         self._tell_of_labels()
         if self.settings.frozen:
             return None
-        used = [method_entry(self.settings.method, taught=taught).version for taught in {False, bool(self._lessons)}]
-        return digest(method_of(self.settings), used, [lesson.identity for lesson in self._lessons])
+        used = [method_version(self.settings.method, taught=taught) for taught in {False, bool(self._lessons)}]
+        joined = [[item.key for item in stream.items.values()] for stream in archive.joined.values()]
+        return digest(method_of(self.settings), used, [lesson.identity for lesson in self._lessons], *joined)
 
     def _tell_of_labels(self) -> None:
         in_use, source = self._labels.in_use(), self.settings.labels
@@ -123,8 +127,11 @@ class Discovery(Work[DiscoverSettings]):
         return max([recorded, *(number + 1 for label in labels if (number := step_number(label)))])
 
     def make(self, archive: Archive, engine: Engine, result: Result) -> None:
+        runs: dict[str, ActivityRun] = {}
+
         def segment(name: str) -> Activity:
-            return ActivityRun(name, self.settings, archive, engine, result, self.last).segment(
+            runs[name] = ActivityRun(name, self.settings, archive, engine, result, self.last)
+            return runs[name].segment(
                 self._names.of(name),
                 [lesson for lesson in self._lessons if lesson.activity == name],
                 labelled=any(labelled.activity == name for labelled in self._labels.in_use()),
@@ -143,6 +150,13 @@ class Discovery(Work[DiscoverSettings]):
             record.next_numbers[name] = max([self._next_number(name), *numbers])
             result.models[name] = activity.model
             result.segments |= activity.segments
+            result.draft |= activity.draft
+        for stream in filter(None, [*archive.joined.values(), *(runs[name].motion for name in names)]):
+            own = stream.archive
+            record.streams[stream.name] = StreamNotes(
+                transposed=own.transposed, fps=own.fps, own_seconds=own.own_seconds
+            )
+            result.joined += stream.items.values()
         taught = [lesson for lesson in self._lessons if lesson.present and record.activities[lesson.activity].taught]
         result.truth = {lesson.features.name: lesson.truth for lesson in taught}
 

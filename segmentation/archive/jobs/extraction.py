@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from segmentation.archive.idle import warn_of_idle
-from segmentation.archive.intake.gather import Archive, Features
+from segmentation.archive.intake.features import Features
+from segmentation.archive.intake.gather import Archive
 from segmentation.archive.work import Work, feature_recipe
 from segmentation.errors import ActionsegError
 from segmentation.execution.engine import Engine, batched

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from segmentation.archive.idle import warn_of_idle
-from segmentation.archive.intake.gather import Archive, Features
+from segmentation.archive.intake.features import Features
+from segmentation.archive.intake.gather import Archive
 from segmentation.archive.steps.meanings import steps_meant
 from segmentation.archive.steps.stable_labels import label_changes
 from segmentation.archive.work import Work

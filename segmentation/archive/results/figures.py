@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import PurePosixPath
 
-from segmentation.archive.intake.gather import Features
+from segmentation.archive.intake.features import Features
 from segmentation.archive.results.export import write_files
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.execution.inline import InlineEngine
@@ -11,15 +11,36 @@ from segmentation.labels.annotation import VideoName
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import VideoNames, assign_videos
 from segmentation.methods.protocol import Workload, stages_of
+from segmentation.methods.taught import stages as taught
 from segmentation.progress import Progress, warn
+from segmentation.registry import TAUGHT_VERSION
 from segmentation.report.figures import draw
 from segmentation.segments import BACKGROUND
 from segmentation.settings import LabelSettings
-from segmentation.storage import Location, open_parent
+from segmentation.storage import Location, Store, open_parent
 from segmentation.storage.out.kept import Kept
+from segmentation.storage.out.records import StreamNotes
+from segmentation.storage.out.results import Item, Result
 from segmentation.storage.out.runs import Out
 
 _KINDS = ("png", "pdf", "svg")
+
+
+def _features(result: Result, item: Item, store: Store) -> Features:
+    def of(item: Item, notes: StreamNotes) -> Features:
+        transposed = notes.transposed and not item.clock
+        rows = item.columns if transposed else item.rows
+        return Features(item.video, rows, store, item.key, transposed, notes.fps, notes.own_seconds)
+
+    record, joined, fast = result.record, [], []
+    for own in result.joined:
+        if own.video == item.video and own.activity.startswith("motion"):
+            fast.append(None if own.reason else of(own, record.streams[own.activity]))
+        elif own.video == item.video:
+            joined.append(of(own, record.streams[own.activity]))
+    timed = record.of_videos or (not record.fps and result.segments[item.video].seconds is not None)
+    notes = StreamNotes(transposed=record.transposed, fps=record.fps, own_seconds=timed)
+    return of(item, notes)._replace(joined=tuple(joined), fast=tuple(fast))
 
 
 def draw_figures(out: Location, video: str, dest: Location, labels: Location | None, *, overwrite: bool) -> None:
@@ -36,12 +57,12 @@ def draw_figures(out: Location, video: str, dest: Location, labels: Location | N
     notes, names = result.record.activities[item.activity], result.names(item.activity)
     if not (notes.method and item.activity in result.models):
         raise ActionsegError(f"{result.damage[0]}; the next `actionseg discover` repairs that")
-    transposed = result.record.transposed and not item.clock
-    rows = item.columns if transposed else item.rows
-    recording = Features(found, rows, place.store, item.key, transposed, result.record.fps)
+    if notes.taught and notes.version != TAUGHT_VERSION:
+        raise ActionsegError("an earlier release taught this result; `actionseg discover --no-frozen` learns it again")
+    explain = taught.explain if notes.taught else stages_of(notes.method).explain
     with closing(InlineEngine(Progress(quiet=True))) as engine:
-        job = Workload([recording], notes.method, engine)
-        affinity, scores = stages_of(job.settings, taught=notes.taught).explain(job, result.models[item.activity])
+        workload = Workload([_features(result, item, place.store)], notes.method, engine)
+        affinity, scores = explain(workload, result.models[item.activity])
     steps = [notes.labels.get(str(step), BACKGROUND) for step in range(scores.shape[1])]
     segments, truth = result.segments[found].renamed(names), result.truth.get(found)
     if labels:

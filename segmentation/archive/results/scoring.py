@@ -8,6 +8,7 @@ from segmentation.archive.results.export import published_videos
 from segmentation.errors import ActionsegError
 from segmentation.evaluation.matching import Pair
 from segmentation.evaluation.metrics import equal_slices, score
+from segmentation.evaluation.timing import timing_errors
 from segmentation.labels.annotation import Annotation
 from segmentation.labels.mapping import read_mapping
 from segmentation.labels.reading import read_labels
@@ -82,5 +83,6 @@ def score_result(out: Location, settings: EvaluateSettings) -> dict[str, Any]:
         "background": settings.background_names,
         "videos": sum(map(len, pairs)),
         "result": scores(pairs, settings.matching),
+        "timing": timing_errors(pairs, settings.matching),
         "equal_slices": scores(slices, "video" if settings.matching == "video" else "activity"),
     }

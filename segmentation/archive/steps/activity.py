@@ -1,11 +1,11 @@
 """One activity's part of `discover`: its steps, under the labels that they had last time."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from segmentation.archive.intake.gather import Archive
+from segmentation.archive.intake.gather import Archive, Joined
+from segmentation.archive.steps import assessment
 from segmentation.archive.steps.lessons import Lesson
 from segmentation.archive.steps.stable_labels import fresh_sighting, label_changes, name_steps
 from segmentation.arrays import Arrays
@@ -13,14 +13,17 @@ from segmentation.errors import ActionsegError
 from segmentation.execution.engine import Engine
 from segmentation.methods.protocol import Found, Workload, stages_of
 from segmentation.progress import counted
-from segmentation.registry import method_entry
-from segmentation.segments import BACKGROUND, Segments, step_number
+from segmentation.registry import TAUGHT_VERSION, method_version
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments, step_number
 from segmentation.settings import DiscoverSettings, MethodSettings
 from segmentation.storage.out.cache import digest
 from segmentation.storage.out.people import Sighting, StepNames
 from segmentation.storage.out.records import ActivityNotes
 from segmentation.storage.out.results import Result
 from segmentation.storage.source.recordings import DEFAULT_ACTIVITY
+
+if TYPE_CHECKING:
+    from segmentation.archive.steps.teaching import Teaching
 
 _ONE_CLUSTER = 0.97
 OTHER_FEATURES = "--frozen needs the feature options of the stored model; --no-frozen fits a new one"
@@ -33,6 +36,7 @@ class Activity(NamedTuple):
     model: Arrays
     segments: dict[str, Segments]
     sighting: Sighting | None = None
+    draft: Mapping[str, Segments] = {}
 
 
 def method_of(settings: DiscoverSettings) -> dict[str, Any]:
@@ -40,10 +44,7 @@ def method_of(settings: DiscoverSettings) -> dict[str, Any]:
 
 
 def _warnings(workload: Workload, found: Found) -> list[str]:
-    frames: Counter[str] = Counter()
-    for segments in found.segments.values():
-        for label, length in zip(segments.labels.tolist(), np.diff(segments.frames).tolist(), strict=True):
-            frames[label] += length
+    frames = sum((segments.frames_by_label() for segments in found.segments.values()), Counter[str]())
     steps = [count for label, count in frames.items() if label != BACKGROUND]
     if workload.settings.steps != 1 and max(steps, default=0) >= _ONE_CLUSTER * sum(steps):
         cause = "nearly all frames fall into one cluster"
@@ -56,13 +57,15 @@ def _warnings(workload: Workload, found: Found) -> list[str]:
 
 def _applied(workload: Workload, old: Activity, how: str) -> dict[str, Segments]:
     assert old.notes.method
-    stages = stages_of(old.notes.method, taught=old.notes.taught)
-    found = getattr(stages, how)(workload._replace(settings=old.notes.method), old.model)
+    found = getattr(stages_of(old.notes.method), how)(workload._replace(settings=old.notes.method), old.model)
     return {video: steps.renamed(old.notes.labels) for video, steps in found.items()}
 
 
 class ActivityRun:
-    """`before` has the last run's segments of the footage that is still there, under whatever name."""
+    """`before` has the last run's segments of the footage that is still there, under whatever name.
+
+    `draft` has what discovery had found in it when labels first came. Afterwards, `motion` is the stream that was used.
+    """
 
     def __init__(
         self,
@@ -76,10 +79,19 @@ class ActivityRun:
         items = [item for item in result.items if item.activity == name and not item.reason]
         prefix = "" if name == DEFAULT_ACTIVITY else f"{name}: "
         self.name, self.frozen = name, settings.frozen
-        self.workload = Workload([archive.features(item) for item in items], settings, engine, prefix)
-        self._rows = [item.key for item in items], archive.fps, archive.transposed, archive.own_seconds
+        self._recordings = [archive.features(item) for item in items]
+        self.workload = Workload(self._recordings, settings, engine, prefix)
+        self._archive, self._known, self._patience_s = archive, last.joined if last else [], settings.hang_timeout
+        keys = [stream.key for recording in self._recordings for stream in (recording, *recording.joined)]
+        self._rows = keys, archive.fps, archive.transposed, archive.own_seconds
         self.contents = {item.video: item.content for item in items}
         self.notes = ActivityNotes(method=MethodSettings(**method_of(settings)), features=result.record.features)
+        if archive.joined:
+            self.notes.features = self.notes.features | {
+                name: stream.archive.kind for name, stream in archive.joined.items()
+            }
+        self.motion: Joined | None = None
+        self.draft: dict[str, Segments] = {}
         self.old: Activity | None = None
         self.before: dict[str, Segments] = {}
         if last and (notes := (last.record.absent | last.record.activities).get(name)):
@@ -87,10 +99,12 @@ class ActivityRun:
             segments = {item.video: last.segments[item.video] for item in had}
             self.old = Activity(notes, last.models.get(name, {}), segments)
             moved = {item.content: item.video for item in had if last.record.transposed == archive.transposed}
-            keys = {item.key: item.video for item in had}
+            same = {item.key: item.video for item in had}
             for item in items:
-                if video := keys.get(item.key, moved.get(item.content)):
+                if video := same.get(item.key, moved.get(item.content)):
                     self.before[item.video] = archive.timed(last.segments[video], item)
+                    if not notes.taught or video in last.draft:
+                        self.draft[item.video] = last.draft[video] if notes.taught else self.before[item.video]
         elif last and settings.frozen:
             raise ActionsegError(f"--frozen needs a stored model, and there is none for the activity {name}")
 
@@ -102,27 +116,49 @@ class ActivityRun:
         changes = label_changes(self.old.notes.used if self.old else [], self.before, segments)
         return Activity(self.notes.model_copy(update=dict(changes)), model, segments)
 
-    def _apply(self, old: Activity, lessons: list[Lesson]) -> Activity:
-        """The stored model segments what is new, and the rest stays."""
-        new = [recording for recording in self.workload.recordings if recording.name not in self.before]
-        segments = _applied(self.workload._replace(recordings=new), old, "apply")
-        for lesson in lessons:
-            if old.notes.taught and lesson.features.name in segments:
-                segments[lesson.features.name] = segments[lesson.features.name].corrected(lesson.truth)
-        self.notes = old.notes.model_copy(update={"fitted_to": None})
-        return self._finished(old.model, self.before | segments)
+    def _teaching(self) -> "Teaching":
+        from segmentation.archive.steps.teaching import Teaching  # a second of imports, which a quiet night is spared
 
-    def _learn(self, lessons: list[Lesson]) -> Activity:
-        workload = self.workload
-        counts = f"{len(lessons):,} labelled of {len(workload.recordings):,}"
-        workload.engine.progress.say(f"{workload.prefix}learning the steps from {counts}")
-        departed = [lesson.features for lesson in lessons if not lesson.present]
-        workload = workload._replace(recordings=[*workload.recordings, *departed])
-        truth = {lesson.features.name: lesson.truth for lesson in lessons}
-        found = stages_of(workload.settings, taught=True).fit(workload, truth)
-        self.notes.taught = True
-        self.notes.labels = {str(number): label for number, label in enumerate(found.steps)}
-        return self._finished(found.model, {v: found.segments[v].renamed(self.notes.labels) for v in self.contents})
+        return Teaching(self.workload, self._recordings, self._archive, self._known, self._patience_s)
+
+    def _assessed(
+        self, model: Arrays, segments: dict[str, Segments], lessons: list[Lesson], names: StepNames
+    ) -> Activity:
+        notes, truth = self.notes, {lesson.features.name: lesson.truth for lesson in lessons}
+        notes.estimates = assessment.estimates(segments, truth)
+        warnings = assessment.vanished_steps(segments, truth, notes.estimates, names.names)
+        notes.warnings = [self.workload.prefix + one for one in warnings + assessment.unlike_recordings(notes.unlike)]
+        return self._finished(model, segments)._replace(draft=self.draft)
+
+    def _apply(self, old: Activity, lessons: list[Lesson], names: StepNames) -> Activity:
+        """The stored model segments what is new, and the rest stays."""
+        self.notes = old.notes.model_copy(update={"fitted_to": None})
+        if not old.notes.taught:
+            new = [recording for recording in self.workload.recordings if recording.name not in self.before]
+            return self._finished(
+                old.model, self.before | _applied(self.workload._replace(recordings=new), old, "apply")
+            )
+        teaching = self._teaching()
+        _, segments, unlike, _ = teaching.apply(old.notes, old.model, skipping=self.before)
+        for lesson in lessons:
+            if lesson.features.name in segments:
+                segments[lesson.features.name] = segments[lesson.features.name].corrected(lesson.truth)
+        self.motion, self.notes.unlike = teaching.motion, [v for v in old.notes.unlike if v in self.before] + unlike
+        return self._assessed(old.model, self.before | segments, lessons, names)
+
+    def _learn(self, lessons: list[Lesson], names: StepNames) -> Activity:
+        """With no lessons left, the last result stands in for them."""
+        truth = {lesson.features.name: lesson.truth for lesson in lessons} or self.before
+        counts = f"{len(truth):,} labelled of {len(self.workload.recordings):,}"
+        self.workload.engine.progress.say(f"{self.workload.prefix}learning the steps from {counts}")
+        # The draft's steps would otherwise leave the archive with the recordings that it was made of.
+        steps = {label for draft in self.draft.values() for label in draft.labels.tolist()} - {UNKNOWN}
+        later = {video: found.only(steps) for video, found in self.before.items() if steps.intersection(found.labels)}
+        notes, teaching = self.notes, self._teaching()
+        notes.taught, notes.version, notes.motion_fps = True, TAUGHT_VERSION, self.old and self.old.notes.motion_fps
+        model, segments, notes.unlike, draft = teaching.learn(notes, lessons, truth, later | self.draft, names.names)
+        self.motion, self.draft = teaching.motion, dict(draft)
+        return self._assessed(model, segments | (self.before if self.frozen else {}), lessons, names)
 
     def _search(self, names: StepNames, next_number: int) -> Activity:
         workload, old, notes = self.workload, self.old, self.notes
@@ -133,7 +169,9 @@ class ActivityRun:
             notes.founded_on = old.notes.founded_on if continuing else notes.founded_on
         found = stages_of(workload.settings).fit(workload, self.before if continuing else {})
         if old and not self.before:
-            if self._comparable and old.model:  # all footage is new, so the old model speaks for the old labels
+            if (
+                self._comparable and old.model and not old.notes.taught
+            ):  # all footage is new, so the old model speaks for the old labels
                 self.before = _applied(workload._replace(recordings=workload.sample()), old, "recognise")
             else:  # as when the same recordings come as other features
                 lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
@@ -164,17 +202,25 @@ class ActivityRun:
         old, notes = self.old, self.notes
         if self.frozen and old and not self._comparable:
             raise ActionsegError(OTHER_FEATURES)
-        if old and old.model and self._comparable and (self.frozen or (labelled and old.notes.taught and not lessons)):
-            return self._apply(old, lessons)
+        was_taught = bool(old and old.notes.taught)
+        outdated = bool(old and was_taught and old.notes.version != TAUGHT_VERSION)
+        stays = self.frozen or (labelled and was_taught and not lessons)
+        if old and old.model and self._comparable and stays and not outdated:
+            return self._apply(old, lessons, names)
         taught = [lesson.identity for lesson in lessons]
-        version = method_entry(self.workload.settings.method, taught=bool(lessons)).version
+        version = method_version(self.workload.settings.method, taught=bool(lessons))
         notes.fitted_to = digest(self._rows, notes.method and notes.method.model_dump(), taught, version)
         if old and old.model and old.segments and old.notes.fitted_to == notes.fitted_to:
-            return old._replace(notes=old.notes.model_copy(update={"new": [], "retired": [], "frames_kept": 1.0}))
+            if old.notes.motion_fps:
+                (teaching := self._teaching()).apply(old.notes, old.model, skipping=self.contents)
+                self.motion = teaching.motion
+            notes = old.notes.model_copy(update={"new": [], "retired": [], "frames_kept": 1.0})
+            return old._replace(notes=notes, draft=self.draft)
         unchanged = self.before
-        activity = self._learn(lessons) if lessons else self._search(names, next_number)
+        learns = lessons or (stays and outdated and self.before)
+        activity = self._learn(lessons, names) if learns else self._search(names, next_number)
         if self.frozen:
-            warning = f"{self.workload.prefix}the frozen model was lost, so another was fitted"
-            self.notes = activity.notes.model_copy(update={"fitted_to": None, "warnings": [warning]})
-            return self._finished(activity.model, activity.segments | unchanged)
+            warnings = [] if outdated else [f"{self.workload.prefix}the frozen model was lost, so another was fitted"]
+            self.notes = activity.notes.model_copy(update={"fitted_to": None, "warnings": warnings})
+            return self._finished(activity.model, activity.segments | unchanged)._replace(draft=activity.draft)
         return activity

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.archive.intake.gather import Archive, Features
+from segmentation.archive.intake.features import Features
+from segmentation.archive.intake.gather import Archive
 from segmentation.archive.steps.meanings import steps_meant
 from segmentation.errors import ActionsegError
 from segmentation.evaluation.matching import shared_frames
@@ -35,6 +36,7 @@ class Lesson(NamedTuple):
     features: Features
     truth: Segments
     present: bool
+    stored: Labelled
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -64,7 +66,7 @@ class Classroom:
         self._listed = [item.video for item in items]
         for labelled in self.labels.recordings:
             item = self._by_name.get(labelled.video)
-            if not labelled.content and item and archive.features(item).load()[1].frames[-1] == labelled.frames[-1]:
+            if not labelled.content and item and archive.features(item).timeline.frames[-1] == labelled.frames[-1]:
                 labelled.content = item.content
             if item := self._footage(labelled):
                 labelled.activity, labelled.cached = item.activity, self._cached(item)
@@ -83,7 +85,7 @@ class Classroom:
         given = digest(annotation.content, self._archive.fps)
         if earlier and (earlier.content, earlier.given) == (item.content, given):
             return earlier
-        timeline = self._archive.features(item).load()[1]
+        timeline = self._archive.features(item).timeline
         words = annotation.on_frames(timeline, warn, UNKNOWN, item.origin_s)
         meanings = steps_meant(
             words.labels.tolist(),
@@ -146,14 +148,18 @@ class Classroom:
         archive, lessons, warnings = self._archive, dict[str, Lesson](), dict[str, str]()
         for labelled in self.labels.in_use():
             if item := self._footage(labelled):
+                for stream in archive.joined.values():
+                    stream.note_in(labelled, item.video)
                 truth = archive.timed(labelled.segments, item)
-                lessons[item.video] = Lesson(item.activity, archive.features(item), truth, present=True)
+                lessons[item.video] = Lesson(item.activity, archive.features(item), truth, True, labelled)
                 warnings.pop(item.video, None)
                 continue
             key, rows, kind = labelled.cached.key, labelled.cached.rows, labelled.cached.kind
-            if teaches := kind == archive.kind and archive.holds(key):
-                features = archive.features_at(f"\0{labelled.content or key}", key, rows)
-                lessons[features.name] = Lesson(labelled.activity, features, labelled.segments, present=False)
+            name = f"\0{labelled.content or key}"
+            joined = [stream.departed(name, labelled.joined.get(stream.name)) for stream in archive.joined.values()]
+            if teaches := kind == archive.kind and archive.holds(key) and all(joined):
+                features = archive.features_at(name, key, rows)._replace(joined=tuple(filter(None, joined)))
+                lessons[name] = Lesson(labelled.activity, features, labelled.segments, False, labelled)
             if labelled.video in self._by_name:
                 warnings[labelled.video] = (
                     f"{labelled.video} was replaced after it was labelled, so its labels do not apply to it; "

@@ -94,14 +94,6 @@ class Projection(NamedTuple):
         width = len(self.scaler.columns)
         return _centred((described[:, :width] - self.mean[:width]) @ self.basis[:width], self.pace, self.whole)
 
-    def described(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """What is projected, centred but at its full width, a block at a time: its columns and its pooled rows."""
-        width = len(self.scaler.columns)
-        for block in _describe(rows, self.scaler, self.size, self.pace):
-            columns = np.r_[block.columns, block.columns.start + width : block.columns.stop + width]
-            wide = np.hstack([block.pooled, block.rate]) - self.mean[columns]
-            yield columns, _centred(wide / _SQUASH, self.pace, self.whole)
-
     def __call__(self, rows: np.ndarray) -> tuple[Embedded, np.ndarray]:
         """Also gives the looks at the full rate, for placing boundaries."""
         (mean, mean_rate), (basis, rate_basis) = np.split(self.mean, 2), np.split(self.basis, 2)

@@ -40,8 +40,8 @@ def recognise(workload: Workload, model: Arrays) -> dict[str, Segments]:
     return apply(workload, model | {"background.has_label": np.array(True)})
 
 
-def explain(workload: Workload, model: Arrays, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
-    rows = restore(f"{prefix}projection.", Projection, model)(workload.recordings[0].load()[0])[0].rows
+def explain(workload: Workload, model: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    rows = restore("projection.", Projection, model)(workload.recordings[0].load()[0])[0].rows
     return similarity(landmarks(rows)[0], temporal_sigma=0), restore("chain.", Chain, model).likeness(rows)
 
 

@@ -1,71 +1,182 @@
 """The stages of `discover --labels`: fit to the labelled recordings and a sample of the others, then label all."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from segmentation.arrays import NO_LABEL, Arrays, flatten, restore
 from segmentation.errors import ActionsegError
 from segmentation.limits import MAX_STEPS
-from segmentation.methods.consensus import stages
-from segmentation.methods.protocol import FeatureSource, Found, Loaded, Workload, to_segments
-from segmentation.methods.taught.model import TaughtModel, fit_model
-from segmentation.segments import UNKNOWN, Segments
+from segmentation.methods.protocol import FeatureSource, Workload, stages_of
+from segmentation.methods.spectral import landmarks, similarity
+from segmentation.methods.taught.description import Stream
+from segmentation.methods.taught.draft import fates
+from segmentation.methods.taught.marks import Marks, labelled_pace
+from segmentation.methods.taught.model import Example, Labelling, TaughtModel, fit_model
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments
+from segmentation.storage.out.cache import digest
 from segmentation.timeline import Timeline
 
+# Begins the steps of a draft that was made only to learn from. Nobody has seen them, so they are background.
+_UNSEEN = "\x01"
+_MOST_LABELLED = 64
+# Unrelated footage scores about 0.1, and other people at the same work 0.3 to 0.7.
+_UNLIKE = 0.15
 
-def _numbered(truth: Segments, timeline: Timeline) -> np.ndarray:
-    labels = truth.at(timeline.middles)
-    return np.where(labels == UNKNOWN, str(NO_LABEL), labels).astype(int)
+
+class Given(NamedTuple):
+    """The labels and the draft, and the numbers that the model has for their steps."""
+
+    truth: Mapping[str, Segments]
+    classes: list[str]
+    draft: Mapping[str, Segments]
+    steps: list[str]
+    untouched: Collection[str] = ()
+
+    def pace(self) -> float:
+        """A typical labelled segment's length, in seconds where those are known."""
+        drafts = [_known(self.draft[video]) for video in self.truth if video in self.draft]
+        return labelled_pace(map(_known, self.truth.values()), drafts)
+
+    def example(self, recording: FeatureSource) -> tuple[Example, Timeline]:
+        rows, timeline, joined = recording.load_streams()
+        streams = [Stream(rows, np.arange(len(rows) + 1.0)), *(one and Stream(*one) for one in joined)]
+        labels, draft = self.truth.get(recording.name), self.draft.get(recording.name)
+        return Example(streams, _marks(labels, self.classes, timeline), _marks(draft, self.steps, timeline)), timeline
 
 
-def _fit(sample: list[FeatureSource], truth: Mapping[str, Segments], classes: int, seed: int) -> Arrays:
-    labels = {i: _numbered(truth[r.name], r.load()[1]) for i, r in enumerate(sample) if r.name in truth}
-    if not (labels := {index: rows for index, rows in labels.items() if rows.max() >= 0}):
-        raise ActionsegError("every labelled stretch is shorter than a row of features; raise --feature-fps")
-    return flatten("", fit_model(Loaded(sample), [recording.rows for recording in sample], labels, classes, seed))
+def _known(segments: Segments) -> Marks:
+    return Marks(np.where(segments.labels == UNKNOWN, NO_LABEL, 0), segments.edges)
+
+
+def _marks(segments: Segments | None, names: list[str], timeline: Timeline) -> Marks | None:
+    if not segments:
+        return None
+    numbers = {name: number for number, name in enumerate(names)}
+    labels = [numbers.get(label, NO_LABEL) for label in segments.labels.tolist()]
+    edges = np.interp(segments.frames, timeline.frames, np.arange(len(timeline.frames)))
+    if segments.frames[-1] < timeline.frames[-1]:
+        labels, edges = [*labels, NO_LABEL], np.append(edges, len(timeline.frames) - 1)
+    lasting = np.diff(edges) > 0
+    return Marks(np.array(labels)[lasting], np.append(0, edges[1:][lasting]))
+
+
+class _Examples(Sequence[Example]):
+    """Loaded on demand."""
+
+    def __init__(self, sample: list[FeatureSource], given: Given) -> None:
+        self._count, self._load = len(sample), lru_cache(12)(lambda index: given.example(sample[index])[0])
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int) -> Example:  # type: ignore[override]
+        return self._load(index)
+
+
+def _fit(sample: list[FeatureSource], given: Given, seed: int) -> Arrays:
+    examples = _Examples(sample, given)
+    marks = [examples[index][1:] for index, recording in enumerate(sample) if recording.name in given.truth]
+    pace = labelled_pace([labels for labels, _ in marks if labels], [draft for _, draft in marks if draft])
+    own = np.array([given.classes.index(step) if step in given.classes else NO_LABEL for step in given.steps], int)
+    return flatten(
+        "", fit_model(examples, [recording.rows for recording in sample], own, len(given.classes), pace, seed)
+    )
+
+
+def _segments(found: Labelling, classes: list[str], timeline: Timeline) -> Segments:
+    frames = np.interp(found.path.edges, np.arange(len(timeline.frames)), timeline.frames).round().astype(int)
+    lasting = np.diff(frames) > 0
+    frames = np.append(0, frames[1:][lasting])
+    seconds = None if timeline.seconds is None else np.interp(frames, timeline.frames, timeline.seconds)
+    return Segments.from_rows(
+        np.array(classes)[found.path.labels[lasting]], Timeline(frames, seconds), found.confidence[lasting]
+    )
 
 
 def _label(
-    arrays: Callable[[], Arrays], truths: Callable[[], Mapping[str, Segments]], batch: list[FeatureSource]
-) -> list[Segments]:
-    model, segments = restore("", TaughtModel, arrays()), []
+    arrays: Callable[[], Arrays], shared: Callable[[], Given], batch: list[FeatureSource]
+) -> list[tuple[Segments, bool]]:
+    model, given, answers = restore("", TaughtModel, arrays()), shared(), []
     for recording in batch:
-        (rows, timeline), truth = recording.load(), truths().get(recording.name)
-        labels, confidence = model.label(rows, _numbered(truth, timeline) if truth else None)
-        found = to_segments(labels, timeline, confidence)
-        segments.append(found.corrected(truth) if truth else found)
-    return segments
+        example, timeline = given.example(recording)
+        draft, truth = given.draft.get(recording.name), given.truth.get(recording.name)
+        found = model.label(example)
+        segments = _segments(found, given.classes, timeline)
+        if draft:
+            segments = segments.corrected(draft.only(given.untouched), sure=False)
+        answers.append((segments.corrected(truth) if truth else segments, not truth and found.likeness < _UNLIKE))
+    return answers
 
 
-def apply(workload: Workload, model: Arrays, truth: Mapping[str, Segments] | None = None) -> dict[str, Segments]:
-    return workload.map("label", partial(_label, workload.engine.share(model), workload.engine.share(truth or {})))
+def shown(classes: list[str]) -> list[str]:
+    return [BACKGROUND if step.startswith(_UNSEEN) else step for step in classes]
 
 
-recognise = apply
-explain = partial(stages.explain, prefix="scorers.")
+def label(workload: Workload, model: Arrays, given: Given) -> tuple[dict[str, Segments], list[str]]:
+    """Each recording's segments, and those recordings that are unlike the labelled ones."""
+    answers = workload.map("label", partial(_label, workload.engine.share(model), workload.engine.share(given)))
+    unseen = dict(zip(given.classes, shown(given.classes), strict=True))
+    segments = {video: found.renamed(unseen) for video, (found, _) in answers.items()}
+    return segments, [video for video, (_, unlike) in answers.items() if unlike]
 
 
-def fit(workload: Workload, truth: Mapping[str, Segments]) -> Found:
-    """The found `steps` are the labels, and segments have their numbers."""
-    classes = sorted({label for labels in truth.values() for label in labels.labels.tolist()} - {UNKNOWN})
-    if not 1 <= len(classes) <= MAX_STEPS:
+def apply(workload: Workload, model: Arrays, classes: list[str]) -> tuple[dict[str, Segments], list[str]]:
+    return label(workload, model, Given({}, classes, {}, []))
+
+
+def explain(workload: Workload, model: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    taught, example = restore("", TaughtModel, model), Given({}, [], {}, []).example(workload.recordings[0])[0]
+    looks, looks_and_motion, _ = taught.describer(example.streams)
+    return similarity(landmarks(looks)[0], temporal_sigma=0), taught.learner.kernel(looks_and_motion).max(1)
+
+
+def _labels_in(segments: Mapping[str, Segments]) -> set[str]:
+    return {label for own in segments.values() for label in own.labels.tolist()} - {UNKNOWN}
+
+
+def _needs_draft(truth: Mapping[str, Segments]) -> bool:
+    """Unless most steps are shown from end to end, something else must say how long they last and what lies between."""
+    whole = {label for segments in truth.values() for label in segments.labels[_known(segments).closed].tolist()}
+    return 2 * len(whole) <= len(_labels_in(truth))
+
+
+def _sample(workload: Workload, given: Given) -> list[FeatureSource]:
+    """The labelled recordings first, and among them and the others an example of every class."""
+    drawn = sorted(workload.recordings, key=lambda recording: digest(recording.name, workload.settings.seed))
+    labelled, others = ([one for one in drawn if (one.name in given.truth) == has] for has in (True, False))
+    first, lacking = [], set(given.classes)
+    for recording in labelled + others:
+        segments = given.truth.get(recording.name) or given.draft.get(recording.name)
+        if segments and not lacking.isdisjoint(segments.labels.tolist()):
+            first.append(recording)
+            lacking -= set(segments.labels.tolist())
+    sample = {recording.name: recording for recording in first + labelled[:_MOST_LABELLED] + others[:_MOST_LABELLED]}
+    return sorted(sample.values(), key=lambda recording: recording.name not in given.truth)
+
+
+def prepared(
+    workload: Workload, truth: Mapping[str, Segments], draft: Mapping[str, Segments], named: Collection[str]
+) -> Given:
+    """Makes a draft if the labels need one and there is none. People have `named` some of the draft's steps."""
+    truth = {video: segments for video, segments in truth.items() if _labels_in({video: segments})}
+    if not 1 <= len(words := _labels_in(truth)) <= MAX_STEPS:
         raise ActionsegError(
-            f"{workload.prefix}the labels name {len(classes):,} steps, and 1 to {MAX_STEPS} are possible"
+            f"{workload.prefix}the labels name {len(words):,} steps, and 1 to {MAX_STEPS} are possible"
         )
-    numbers = {label: str(number) for number, label in enumerate(classes)}
-    truth = {video: labels.renamed(numbers) for video, labels in truth.items()}
-    labelled = workload._replace(recordings=[r for r in workload.recordings if r.name in truth]).sample()
-    examples = {label: video for video, labels in truth.items() for label in labels.labels.tolist()}
-    rare = {examples[n] for n in set(numbers.values()).difference(*(truth[r.name].labels.tolist() for r in labelled))}
-    sample = (
-        labelled
-        + [r for r in workload.recordings if r.name in rare]
-        + [r for r in workload.sample() if r.name not in truth]
+    if not draft and _needs_draft(truth):
+        settings = workload.settings.model_copy(update={"steps": None, "method": "consensus"})
+        found = stages_of(settings).fit(workload._replace(settings=settings), {})
+        draft = {
+            video: own.renamed({step: _UNSEEN + step for step in found.steps}) for video, own in found.segments.items()
+        }
+    kept, untouched = fates(truth, draft, named)
+    return Given(truth, sorted(words | kept), draft, sorted(_labels_in(draft)), untouched)
+
+
+def fit(workload: Workload, given: Given) -> Arrays:
+    return workload.engine.run(
+        workload.prefix + "fit", partial(_fit, _sample(workload, given), given, workload.settings.seed)
     )
-    known = {recording.name: truth[recording.name] for recording in sample if recording.name in truth}
-    model = workload.engine.run(
-        workload.prefix + "fit", partial(_fit, sample, known, len(classes), workload.settings.seed)
-    )
-    return Found(model, classes, apply(workload, model, truth), True)

@@ -14,13 +14,16 @@ MODEL_CARD = "model.json"
 
 UNNAMED = "unnamed.parquet"
 TRUTH = "truth.parquet"
+DRAFT = "draft.parquet"
+JOINED = "joined.parquet"
 PICTURES = "pictures.parquet"
 # A folder each, since that is what Athena takes for a table.
-TABLES = {name: f"tables/{name}/data.parquet" for name in ("segments", "steps", "transitions", "orders", "deviations")}
+_TABLE_NAMES = ("segments", "steps", "transitions", "orders", "deviations", "questions")
+TABLES = {name: f"tables/{name}/data.parquet" for name in _TABLE_NAMES}
 
 KEPT_FILES = ("kept/options.json", "kept/names.json", "kept/labels.json")
 TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY, *TABLES.values(), *KEPT_FILES)
-RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, RECORD, MODEL, UNNAMED, TRUTH, PICTURES)
+RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, RECORD, MODEL, UNNAMED, TRUTH, DRAFT, JOINED, PICTURES)
 
 CACHE_FILE = re.compile(r"cache/([0-9a-f]{32})\.safetensors")
 RUN_FILE = re.compile(rf"runs/(\d{{8}}-\d{{6}}-\d{{6}}-[0-9a-f]{{4}})/({'|'.join(map(re.escape, RUN_FILES))})")

@@ -97,7 +97,7 @@ class Labelled(Marked):
     """One recording's labels, as the labels that its steps have of their own.
 
     `source` is the file or folder that gave them, `meanings` the step that each of its words stands for,
-    and `given` a hash of what it said.
+    and `given` a hash of what it said. `joined` has the cache entries of its further streams.
     """
 
     activity: str
@@ -106,6 +106,7 @@ class Labelled(Marked):
     given: str | None = None
     origin_s: float = 0.0
     cached: CachedRows
+    joined: dict[str, CachedRows] = {}
     in_use: bool = True
 
 

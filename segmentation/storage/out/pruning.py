@@ -38,9 +38,10 @@ def prune(out: Out, record: RunRecord, *, keeping: Collection[str]) -> None:
         return
     published = out.store.stat(layout.run_file(record.run, layout.VIDEOS)).modified
     used = set(keeping)
-    for run in record.history:
+    lists = {layout.run_file(run, name) for run in record.history for name in (layout.VIDEOS, layout.JOINED)}
+    for name in lists.intersection(entry.key for entry in runs):
         with suppress(*formats.DAMAGE):
-            used.update(out.table(layout.run_file(run, layout.VIDEOS), ["key"])[0]["key"].to_pylist())
+            used.update(out.table(name, ["key"])[0]["key"].to_pylist())
     stale = []
     for entry in runs + cache:
         if match := layout.RUN_FILE.fullmatch(entry.key):

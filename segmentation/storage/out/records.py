@@ -1,12 +1,14 @@
 """What OUT says about itself and about each of its runs."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from segmentation.settings import MethodSettings
 
-Option = bool | int | float | str | None
+Option = bool | int | float | str | list[str] | None
 # Each activity's names, by the labels that its steps have of their own.
 ShownNames = dict[str, dict[str, str]]
 
@@ -33,11 +35,27 @@ class LabelChanges(Stored):
     frames_kept: float | None = None
 
 
+class Estimate(Stored):
+    """Of the `frames` that a step got and nobody labelled, so many are expected to be `right`."""
+
+    frames: int
+    right: float
+
+
+def expected_accuracy(estimates: Iterable[Estimate]) -> float | None:
+    """None where nothing was estimated, and 1 where every frame is labelled."""
+    if not (listed := list(estimates)):
+        return None
+    frames = sum(estimate.frames for estimate in listed)
+    return round(sum(estimate.right for estimate in listed) / frames, 3) if frames else 1.0
+
+
 class ActivityNotes(LabelChanges):
     """One procedure's part of a run. `labels` turns the model's steps or classes into labels.
 
     The rest is `discover`'s. `fitted_to` is a hash of all that the model was fitted to, and `founded_on` the
-    number of recordings at its last fresh search.
+    number of recordings at its last fresh search. A taught model has the `version` of the learner that made it, may
+    see motion at `motion_fps`, and found the recordings in `unlike` to resemble no labelled one.
     """
 
     labels: dict[str, str] = {}
@@ -47,6 +65,24 @@ class ActivityNotes(LabelChanges):
     features: dict[str, Any] = {}
     fitted_to: str | None = None
     founded_on: int = 0
+    version: int = 1
+    motion_fps: float | None = None
+    estimates: dict[str, Estimate] = {}
+    unlike: list[str] = []
+
+    def expected_by_step(self, names: Mapping[str, str]) -> dict[str, float | None]:
+        merged = defaultdict(list)
+        for label, estimate in self.estimates.items():
+            merged[names.get(label, label)].append(estimate)
+        return {name: expected_accuracy(estimates) for name, estimates in sorted(merged.items())}
+
+
+class StreamNotes(Stored):
+    """How the cached rows of a joined stream are read."""
+
+    transposed: bool
+    fps: float | None
+    own_seconds: bool
 
 
 class Changes(Stored):
@@ -91,6 +127,7 @@ class RunRecord(Inputs):
     names: ShownNames = {}
     activities: dict[str, ActivityNotes] = {}
     absent: dict[str, ActivityNotes] = {}
+    streams: dict[str, StreamNotes] = {}
     next_numbers: dict[str, int] = {}
     engine: EngineNotes | None = None
     seconds: dict[str, float] = {}

@@ -30,7 +30,7 @@ _VIDEOS = pa.schema(
     + [("origin_s", pa.float64()), ("read_as", pa.string()), ("clock", pa.string())]
 )
 _PICTURES = pa.schema([("video", pa.string()), ("key", pa.string()), ("frame", pa.int64()), ("jpeg", pa.binary())])
-_FORMAT_1_PARTS = {"jury": "ensemble", "verdicts": "label_maps", "witnesses": "scorers"}
+_FORMAT_1_PARTS = {"jury": "ensemble", "verdicts": "label_maps"}
 
 
 class Item(NamedTuple):
@@ -73,7 +73,9 @@ class Thumbnail(NamedTuple):
 class Result:
     """`segments` have the steps' own labels; the names that users gave them are in the record.
 
-    `models` holds each activity's arrays, and `truth` the labels that the run was given.
+    `models` holds each activity's arrays, `truth` the labels that the run was given, and `draft` what discovery
+    had found when they first came. `joined` has each further stream's item for each video, under the video's name and
+    with the stream's name for an activity.
     """
 
     record: RunRecord
@@ -81,6 +83,8 @@ class Result:
     segments: dict[str, Segments] = field(default_factory=dict)
     models: dict[str, Arrays] = field(default_factory=dict)
     truth: dict[str, Segments] = field(default_factory=dict)
+    draft: dict[str, Segments] = field(default_factory=dict)
+    joined: list[Item] = field(default_factory=list)
     thumbnails: list[Thumbnail] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
 

@@ -141,8 +141,8 @@ class Out:
                 return formats.typed(RunRecord, copy, self.store.uri(key))
             raise
 
-    def items(self, run: str) -> list[Item]:
-        return results.table_items(self.table(layout.run_file(run, layout.VIDEOS))[0])
+    def items(self, run: str, name: str = layout.VIDEOS) -> list[Item]:
+        return results.table_items(self.table(layout.run_file(run, name))[0])
 
     def segments(self, run: str, name: str) -> dict[str, Segments]:
         return results.table_segments(self.table(layout.run_file(run, name))[0])[0]
@@ -151,7 +151,7 @@ class Out:
         return [Thumbnail(**row) for row in self.table(layout.run_file(run, layout.PICTURES))[0].to_pylist()]
 
     def load(self, run: str) -> Result:
-        """It can do without its model, true labels, pictures and one copy of its record. `damage` then says so."""
+        """It needs only its segments, its items and one copy of its record. `damage` says what else is lost."""
         result = Result(self.record(run), self.items(run))
         with result.unless_damaged(expected=True):
             self._typed(RunRecord, layout.run_file(run, layout.RECORD))
@@ -166,6 +166,12 @@ class Out:
             result.damage.append(f"the model of run {run} is damaged or missing")
         with result.unless_damaged(expected=False):
             result.truth = self.segments(run, layout.TRUTH)
+        if any(notes.taught for notes in record.activities.values()):
+            with result.unless_damaged(expected=False):
+                result.draft = self.segments(run, layout.DRAFT)
+        if record.streams:
+            with result.unless_damaged(expected=True):
+                result.joined = self.items(run, layout.JOINED)
         with result.unless_damaged(expected=record.pictures and record.of_videos):
             result.thumbnails = self.thumbnails(run)
         return result
@@ -217,6 +223,10 @@ class Out:
                 tables[layout.UNNAMED] = results.segments_table(result.segments, result.activities)
             if result.truth:
                 tables[layout.TRUTH] = results.segments_table(result.truth, result.activities)
+            if result.draft:
+                tables[layout.DRAFT] = results.segments_table(result.draft, result.activities)
+            if result.joined:
+                tables[layout.JOINED] = results.items_table(result.joined)
             if record.pictures and record.of_videos:
                 tables[layout.PICTURES] = results.thumbnails_table(result.thumbnails)
         files |= {name: formats.dump_table(table, {"run": record.run}) for name, table in tables.items()}
