@@ -12,10 +12,11 @@ _HANDS = ("detector", "boxes")
 
 
 def _of_features(settings: ExtractSettings, source: Source) -> Idle:
-    if not source.is_video and not getattr(settings, "with_", None):
-        yield (*_BACKBONE, "hang_timeout"), "on feature files"
-    elif source.is_video:
-        yield ["feature_layout"], "on videos"
+    joins = isinstance(settings, DiscoverSettings) and settings.with_  # those streams may be of either kind
+    if not joins:
+        yield (
+            (["feature_layout"], "on videos") if source.is_video else ((*_BACKBONE, "hang_timeout"), "on feature files")
+        )
     yield (_BACKBONE, "with --model") if settings.model else (_HANDS, "without --model")
 
 

@@ -58,6 +58,14 @@ class VideoName(NamedTuple):
     kind: Literal["path", "file", "upload"] = "path"
 
 
+def _with_moments(edges: np.ndarray, total: int) -> np.ndarray:
+    """An interval of no length labels the frame at its time, unless the next one does. `edges` are in turn."""
+    starts, ends = edges[::2].copy(), edges[1::2].copy()
+    moments = (starts == ends) & (np.append(starts[1:], total) > ends)
+    ends[moments] += 1
+    return np.column_stack([starts, ends]).ravel()
+
+
 @dataclass
 class Annotation:
     """`names` has what the file calls its video, the most telling first. `file` is where that file is, for messages.
@@ -170,7 +178,10 @@ class Annotation:
                 f"{self.file}: labels for {last:,.0f} frames, where {self.video} has {total:,}; trimmed to the shorter"
             )
             total = min(total, round(last))
-        edges = np.maximum.accumulate(np.concatenate([[0], np.round(edges).clip(0, total), [total]])).astype(int)
+        edges = np.round(edges).clip(0, total)
+        if gap == UNKNOWN:
+            edges = _with_moments(edges, total)
+        edges = np.maximum.accumulate(np.concatenate([[0], edges, [total]])).astype(int)
         labels = np.full(2 * count + 1, gap, object)
         labels[1::2] = self.intervals.labels
         lasting = np.diff(edges) > 0

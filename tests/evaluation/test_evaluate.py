@@ -8,6 +8,7 @@ import pytest
 import segmentation
 from segmentation import ActionsegError
 from segmentation.evaluation.metrics import equal_slices, score
+from segmentation.evaluation.timing import timing_errors
 from segmentation.segments import Segments
 from tests.helpers import DATA, needs_data, write_archive
 
@@ -172,3 +173,22 @@ def test_a_faulty_table_names_its_row_and_cause(result, tmp_path, body, message)
     (tmp_path / "labels.csv").write_text(f"video,label,start_s,end_s\n{body}\n")
     with pytest.raises(ActionsegError, match=message):
         segmentation.evaluate(result[0], labels=tmp_path / "labels.csv")
+
+
+def test_boundary_and_duration_errors_are_in_seconds():
+    truth = Segments(np.array(list("abca")), np.array([0, 10, 30, 40, 60]))
+    frames = np.array([0, 12, 47, 60])
+    found = Segments(np.array(list("xyx")), frames, frames / 10)
+    errors = timing_errors([[(truth, found)]], "activity")
+    assert errors["unit"] == "s"
+    assert errors["boundaries"] == {
+        "count": 3,
+        "missed": 1,
+        "median_error": 0.45,
+        "within_0.25s": 33.33,
+        "within_0.5s": 33.33,
+        "within_1s": 66.67,
+    }
+    assert errors["durations"]["a"] == {"true_duration": 1.5, "bias": -0.25, "error": 0.25}
+    assert errors["durations"]["c"] == {"true_duration": 1.0, "bias": -1.0, "error": 1.0}
+    assert timing_errors([[(truth, truth)]], "none")["boundaries"] == {"count": 3, "missed": 0, "median_error": 0}

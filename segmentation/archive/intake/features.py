@@ -4,13 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.errors import ActionsegError
 from segmentation.storage import Store
 from segmentation.storage.out import cache
 from segmentation.timeline import Timeline
-
-# A stream may end this share of its recording early. Its last row then stands for the rest.
-_SHORT = 0.2
 
 
 def _mean_in_each_row(values: np.ndarray, edges: np.ndarray, rows: int) -> np.ndarray:
@@ -56,9 +52,6 @@ class Features(NamedTuple):
             clock, edges = timeline.edges, own.frames / own.frames[-1] * timeline.edges[-1]
         else:
             clock, edges = timeline.seconds, own.seconds
-        if edges[-1] < (1 - _SHORT) * clock[-1] - 1:
-            lengths = f"lasts {edges[-1]:,.1f} s, and its recording {clock[-1]:,.1f} s"
-            raise ActionsegError(f"--with: the stream for {self.name} {lengths}; mend it, or take it out of its folder")
         count = max(int(np.searchsorted(edges[:-1], clock[-1])), 1)
         return rows[:count], np.interp(edges[: count + 1], clock, np.arange(len(clock)))
 

@@ -27,6 +27,8 @@ _ARCHIVED = "archived to Glacier; restore it to have it segmented"
 _UNSETTLED = "kept changing while it was read"
 _KILLED = f"the process that read it was killed {ATTEMPTS} times, perhaps for want of memory"
 _ROUNDS = 3
+# A joined stream may end this share of its recording early. Its last row then stands for the rest.
+_SHORT = 0.2
 
 
 class _Todo(NamedTuple):
@@ -74,7 +76,9 @@ def _described(item: Item, cached: cache.Cached) -> Item:
     item = item._replace(origin_s=cached.origin_s, read_as=cached.read_as)
     if not cached.timeline:
         return item
-    return item._replace(clock="frames" if cached.timeline.seconds is None else "seconds")
+    if cached.timeline.seconds is None:
+        return item._replace(clock="frames")
+    return item._replace(clock="seconds", seconds=float(cached.timeline.seconds[-1]))
 
 
 def _extract(out: Store, read: Reader, is_video: bool, batch: list[_Todo]) -> list[tuple[Item, bool]]:
@@ -210,7 +214,8 @@ class Archive:
         """A recording that lacks one of the joined streams is skipped."""
         items = self._own_items()
         for stream in self.joined.values():
-            items = [item if item.reason else item._replace(reason=stream.fault(item.video)) for item in items]
+            for index, item in enumerate(items):
+                items[index] = item._replace(reason=item.reason or stream.fault(item.video, self.seconds(item)))
         return items
 
     def _own_items(self) -> list[Item]:
@@ -234,6 +239,10 @@ class Archive:
     def _shape(self, item: Item) -> tuple[int, int]:
         """Its frames and dimensions."""
         return (item.columns, item.rows) if self.transposed and not item.clock else (item.rows, item.columns)
+
+    def seconds(self, item: Item) -> float | None:
+        """How long it lasts, where that is known."""
+        return item.seconds if self.own_seconds or not self.fps else self._shape(item)[0] / self.fps
 
     @property
     def kind(self) -> str:
@@ -286,9 +295,12 @@ class Joined:
             if file in own
         }
 
-    def fault(self, video: str) -> str | None:
+    def fault(self, video: str, seconds: float | None = None) -> str | None:
+        """Why it cannot be joined to that recording, which lasts so many `seconds`."""
         if not (item := self.items.get(video)):
             return f"no file for it in {self.archive.source.uri}"
+        if seconds and (own := self.archive.seconds(item)) and own < (1 - _SHORT) * seconds - 1:
+            return f"its file in {self.archive.source.uri} lasts {own:,.1f} s, and the recording {seconds:,.1f} s"
         return item.reason and f"its file in {self.archive.source.uri}: {item.reason}"
 
     def features(self, video: str) -> Features | None:

@@ -34,7 +34,7 @@ def with_folders(archive: Archive, settings: DiscoverSettings, known: list[Item]
     streams, videos = {}, [recording.name for recording in archive.source.recordings]
     for number, folder in enumerate(settings.with_ or (), 1):
         source = list_source(folder)
-        recipe: Recipe = FileRecipe(source.fps, "frames-by-dims" if source.fps else None)
+        recipe: Recipe = FileRecipe(source.fps, "frames-by-dims" if source.fps else settings.feature_layout)
         if source.is_video:  # beside feature files, --feature-fps is their rate and none to sample at
             recipe = BackboneRecipe(
                 settings if archive.source.is_video else settings.model_copy(update={"feature_fps": None})

@@ -92,12 +92,14 @@ class ActivityRun:
             }
         self.motion: Joined | None = None
         self.draft: dict[str, Segments] = {}
+        self._drafted: set[str] = set()
         self.old: Activity | None = None
         self.before: dict[str, Segments] = {}
         if last and (notes := (last.record.absent | last.record.activities).get(name)):
             had = [item for item in last.items if item.activity == name and not item.reason]
             segments = {item.video: last.segments[item.video] for item in had}
             self.old = Activity(notes, last.models.get(name, {}), segments)
+            self._drafted.update(*(last.draft[i.video].labels.tolist() for i in had if i.video in last.draft))
             moved = {item.content: item.video for item in had if last.record.transposed == archive.transposed}
             same = {item.key: item.video for item in had}
             for item in items:
@@ -152,7 +154,7 @@ class ActivityRun:
         counts = f"{len(truth):,} labelled of {len(self.workload.recordings):,}"
         self.workload.engine.progress.say(f"{self.workload.prefix}learning the steps from {counts}")
         # The draft's steps would otherwise leave the archive with the recordings that it was made of.
-        steps = {label for draft in self.draft.values() for label in draft.labels.tolist()} - {UNKNOWN}
+        steps = self._drafted.difference(*(given.labels.tolist() for given in truth.values())) - {UNKNOWN}
         later = {video: found.only(steps) for video, found in self.before.items() if steps.intersection(found.labels)}
         notes, teaching = self.notes, self._teaching()
         notes.taught, notes.version, notes.motion_fps = True, TAUGHT_VERSION, self.old and self.old.notes.motion_fps

@@ -15,8 +15,8 @@ _ROWS_PER_STEP, _FEWEST_ROWS_PER_STEP = 16, 8
 _LOOK_COMPONENTS, _RATE_COMPONENTS = 40, 24
 # The share of a recording's own mean that is removed, and with it most of camera and person.
 _CENTRING = 0.75
+# The components are a little whitened: by this power of their deviation.
 _WHITENING = 0.25
-_EMPH = np.ones(11)
 # Light and workers change over many cycles, so there the mean is a moving one.
 _DRIFT_STEPS = 20
 _BLOCK_COLUMNS, _FITTED_VALUES = 256, 1_500_000
@@ -87,11 +87,15 @@ class Embedding(NamedTuple):
 
 
 class Described(NamedTuple):
-    """For each pooled row: `looks`, `looks_and_motion` at all scales, and what `changes` at a boundary."""
+    """For each pooled row: `looks`, `looks_and_motion` at all scales, and what `changes` at a boundary.
+
+    The looks are the `levels`, and then how fast they change.
+    """
 
     looks: np.ndarray
     looks_and_motion: np.ndarray
     changes: np.ndarray
+    levels: np.ndarray
 
 
 def _interpolated(rows: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -135,7 +139,7 @@ class Describer(NamedTuple):
             embeddings.append(Embedding(scaler, looks, motion))
         unscaled = cls(step, max(pace / step, _FEWEST_ROWS_PER_STEP), tuple(embeddings), np.ones(0))
         variances = [[(block * block).sum(1).mean() for block in unscaled._blocks(one)] for one in recordings]
-        return unscaled._replace(scales=_EMPH / np.sqrt(np.mean(variances, 0) + 1e-9))
+        return unscaled._replace(scales=1 / np.sqrt(np.mean(variances, 0) + 1e-9))
 
     @property
     def change_streams(self) -> np.ndarray:
@@ -169,5 +173,8 @@ class Describer(NamedTuple):
     def __call__(self, streams: Streams) -> Described:
         blocks = [block * np.float32(scale) for block, scale in zip(self._blocks(streams), self.scales, strict=True)]
         return Described(
-            *(np.hstack(some) / np.float32(len(some) ** 0.5) for some in (blocks[:2], blocks, blocks[-3:-1]))
+            *(
+                np.hstack(some) / np.float32(len(some) ** 0.5)
+                for some in (blocks[:2], blocks, blocks[-3:-1], blocks[:1])
+            )
         )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.segments import UNKNOWN, Segments
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments
 
 # A step is shown once labels cover this share of one of its usual segments, or one of them lies within it.
 _SHOWN = 0.5
@@ -14,6 +14,8 @@ _SHOWN = 0.5
 _STAND_IN = 0.4
 # The share of the labels that must agree with the draft's steps, however those are called.
 _AGREEING = 0.8
+# Before any label, so many are taken to.
+_TRUST = 4
 
 
 class Fates(NamedTuple):
@@ -48,7 +50,7 @@ def _stands_in(step: str, meanings: Mapping[str, str], frames: list[Counter[str]
     `frames` has each recording's, by what its steps mean.
     """
     having, lacking = ([own for own in frames if bool(own[step]) == has] for has in (True, False))
-    for label in set(meanings.values()) if lacking else ():
+    for label in set(meanings.values()) if having and lacking else ():
         usual, beside = (np.mean([own[label] for own in some]) for some in (lacking, having))
         if usual - beside >= _STAND_IN * max(usual, np.mean([own[step] for own in having])):
             return True
@@ -58,16 +60,20 @@ def _stands_in(step: str, meanings: Mapping[str, str], frames: list[Counter[str]
 def fates(truth: Mapping[str, Segments], draft: Mapping[str, Segments], named: Collection[str]) -> Fates:
     """A step goes if the labels call it by a new word. Taking some of it for another of the draft's only corrects it.
 
-    A step that nobody has `named` or touched also goes if it stands in for a labelled one, or if the labels show the
-    draft to be mostly wrong.
+    A step that nobody has `named` or touched also goes if it stands in for a labelled one, or if labels in their own
+    words show the draft to be poor.
     """
     votes, words = _votes(truth, draft), {label for given in truth.values() for label in given.labels.tolist()}
     renamed = {step for step, own in votes.items() if sum(own[word] for word in own.keys() - votes.keys()) >= _SHOWN}
     kept = votes.keys() - (renamed - words)
     untouched = {step for step in kept - words if votes[step].total() < _SHOWN}
     meanings = {step: votes[step].most_common(1)[0][0] for step in renamed - words}
-    frames = [segments.renamed(meanings).frames_by_label() for segments in draft.values()]
-    agreeing = sum(max(own.values(), default=0) for own in votes.values())
-    contradicted = agreeing < _AGREEING * sum(own.total() for own in votes.values())
+    frames = [own.renamed(meanings).frames_by_label() for own in draft.values() if UNKNOWN not in own.labels]
+    agreeing, total = (
+        sum(max(own.values(), default=0) for own in votes.values()),
+        sum(map(Counter.total, votes.values())),
+    )
+    own_words = words.isdisjoint(votes.keys() - {BACKGROUND})
+    contradicted = own_words and agreeing + _TRUST < _AGREEING * (total + _TRUST)
     dropped = {step for step in untouched if step not in named and (contradicted or _stands_in(step, meanings, frames))}
     return Fates(kept - dropped, untouched - dropped)

@@ -11,7 +11,7 @@ from segmentation.methods.taught.forward_backward import PHASES, forward_backwar
 from segmentation.methods.taught.marks import Marks
 
 # Witten and Bell's smoothing: what has not been seen gets this much for each kind of move that has.
-_BIGRAM_BACK_OFF, _TRIGRAM_BACK_OFF = 0.3, 0.5
+_BIGRAM_BACK_OFF, _TRIGRAM_BACK_OFF = 0.12, 0.2
 # As so many segments: the pull of the pace on a step's duration, and of that on its duration after one other step.
 _PACE_PRIOR, _STEP_PRIOR = 0.3, 2.0
 _MOST_PAIRS = 120

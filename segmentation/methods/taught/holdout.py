@@ -22,7 +22,7 @@ _TRIED, _SPREAD = np.array([-1.2, -0.6, 0, 0.6, 1.2]), 0.5
 _MOST_SEGMENTS, _LOSS_FLOOR = 100, 0.2
 _STRENGTHS, _ERROR_TICKS = np.array([0, 0.25, 0.5, 1, 2]), 1.0
 # At these likenesses, looks count so many times their usual weight.
-_LOOKS_BY_LIKENESS = (0.1, 0.3, 0.6, 0.9), (0.5, 1, 1, 3)
+_LOOKS_BY_LIKENESS = (0.15, 0.35, 0.7, 0.9), (0.5, 1, 1, 5)
 # The posterior takes rows for independent, and is far too sure. Confidence starts from one with so much of the
 # evidence, and has so much of its log-odds: both as fitted on the benchmark's sets.
 _TEMPERING, _SLOPE = 0.3, 0.5
@@ -42,7 +42,7 @@ def usual_weights(pieces: Sequence[Piece], own: np.ndarray, classes: int, pace: 
             alike.append(likeness(piece, learner.typical[np.where(learner.known, odds, -np.inf).argmax(1)], pace))
     looks = np.interp(np.median(alike), *_LOOKS_BY_LIKENESS) if alike else 1
     per_class = sum(int(piece.labels.closed.sum()) for piece in pieces) / classes
-    return np.asarray(_USUAL * [looks, looks, 1, 1 / (1 + 2 * per_class**2)])
+    return np.asarray(_USUAL * [min(looks, 1), looks, 1, 1 / (1 + 2 * per_class**2)])
 
 
 def first_round(

@@ -21,7 +21,10 @@ _DESCRIBED_RECORDINGS = 10
 _PIECES, _SHORTEST_PIECE, _LONGEST_PIECE = 8, 16, 2000
 _MOST_ROWS = 8000
 # At these shares of the usual likeness, a recording's confidence is cut to these shares.
-_CONFIDENCE_BY_LIKENESS = (0.25, 0.6), (0.1, 1)
+_CONFIDENCE_BY_LIKENESS = (0.35, 0.65), (0.1, 1)
+# It is unlike the others below this share, and unlike the examples below this likeness. Other people at the same work
+# score 0.3 to 0.7 against those.
+_UNFAMILIAR, _UNLIKE = 0.5, 0.15
 
 
 class Example(NamedTuple):
@@ -33,11 +36,14 @@ class Example(NamedTuple):
 
 
 class Labelling(NamedTuple):
-    """`confidence` is the chance that each of the `path`'s segments is right at a given frame."""
+    """`confidence` is the chance that each of the `path`'s segments is right at a given frame.
+
+    A recording may be `unlike` the labelled ones.
+    """
 
     path: Marks
     confidence: np.ndarray
-    likeness: float
+    unlike: bool
 
 
 def _whole(describer: Describer, example: Example, recording: int = 0) -> Piece:
@@ -94,11 +100,14 @@ class TaughtModel(NamedTuple):
         steps, pace = posterior.argmax(1), learner.pace
         right = expit(holdout.log_odds_of_right(learner, piece, evidence, self.weights, steps) + self.bias)
         familiar = likeness(piece, learner.gaussians.means[steps], pace) / max(self.usual_likeness, 1e-3)
-        right *= np.interp(familiar, *_CONFIDENCE_BY_LIKENESS) if learner.known.sum() > 1 else 1
+        unlike = familiar < _UNFAMILIAR or likeness(piece, learner.typical[steps], pace) < _UNLIKE
+        if len(set(steps.tolist())) == 1 and self.usual_likeness < _UNLIKE:  # there is nothing to tell by
+            familiar, unlike = 1, False
+        right *= np.interp(familiar, *_CONFIDENCE_BY_LIKENESS)
         runs, path = Marks.of_rows(steps), self.templates.placed(crossings(posterior), piece.described.changes, pace)
         confidence = np.add.reduceat(right, runs.edges[:-1].astype(int)) / runs.lengths
         path = path._replace(edges=path.edges * self.describer.step)
-        return Labelling(path, confidence, likeness(piece, learner.typical[steps], pace))
+        return Labelling(path, confidence, bool(unlike))
 
 
 def _templates(

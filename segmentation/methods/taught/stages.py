@@ -22,8 +22,6 @@ from segmentation.timeline import Timeline
 # Begins the steps of a draft that was made only to learn from. Nobody has seen them, so they are background.
 _UNSEEN = "\x01"
 _MOST_LABELLED = 64
-# Unrelated footage scores about 0.1, and other people at the same work 0.3 to 0.7.
-_UNLIKE = 0.15
 
 
 class Given(NamedTuple):
@@ -107,7 +105,7 @@ def _label(
         segments = _segments(found, given.classes, timeline)
         if draft:
             segments = segments.corrected(draft.only(given.untouched), sure=False)
-        answers.append((segments.corrected(truth) if truth else segments, not truth and found.likeness < _UNLIKE))
+        answers.append((segments.corrected(truth) if truth else segments, not truth and found.unlike))
     return answers
 
 
@@ -129,7 +127,7 @@ def apply(workload: Workload, model: Arrays, classes: list[str]) -> tuple[dict[s
 
 def explain(workload: Workload, model: Arrays) -> tuple[np.ndarray, np.ndarray]:
     taught, example = restore("", TaughtModel, model), Given({}, [], {}, []).example(workload.recordings[0])[0]
-    looks, looks_and_motion, _ = taught.describer(example.streams)
+    looks, looks_and_motion, *_ = taught.describer(example.streams)
     return similarity(landmarks(looks)[0], temporal_sigma=0), taught.learner.kernel(looks_and_motion).max(1)
 
 

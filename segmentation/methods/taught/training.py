@@ -81,7 +81,7 @@ class Learner(NamedTuple):
     typical: np.ndarray
 
     def evidence(self, piece: Piece) -> Evidence:
-        looks, looks_and_motion, _ = piece.described
+        looks, looks_and_motion = piece.described.looks, piece.described.looks_and_motion
         return Evidence(
             self.kernel(looks_and_motion), self.gaussians(looks), self.timing(piece.time), self.meaning(piece.draft)
         )
@@ -102,10 +102,16 @@ class Learner(NamedTuple):
 
 
 def likeness(piece: Piece, expected: np.ndarray, pace: float) -> float:
-    """The correlation between how its looks vary over time, and how they are `expected` to."""
+    """The correlation between how its looks vary over time, and how they are `expected` to.
+
+    Often only the levels or only their rates of change show the steps, so the better of the two counts.
+    """
     seen = blurred(piece.described.looks, pace / 4)
     seen, expected = seen - own_mean(seen, pace), expected - own_mean(expected, pace)
-    return float(np.vdot(seen, expected) / (np.linalg.norm(seen) * np.linalg.norm(expected) + 1e-9))
+    parts = (np.hsplit(rows, [piece.described.levels.shape[1]]) for rows in (seen, expected))
+    return max(
+        float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9)) for a, b in zip(*parts, strict=True)
+    )
 
 
 def _meaning(pieces: Sequence[Piece], own: np.ndarray, classes: int, pace: float) -> Meaning:

@@ -27,7 +27,7 @@ _VIDEOS = pa.schema(
     [(name, pa.string()) for name in ("video", "activity", "key")]
     + [(name, pa.int64()) for name in ("rows", "columns", "damaged")]
     + [("reason", pa.string()), ("lasting", pa.bool_()), ("content", pa.string())]
-    + [("origin_s", pa.float64()), ("read_as", pa.string()), ("clock", pa.string())]
+    + [("origin_s", pa.float64()), ("read_as", pa.string()), ("clock", pa.string()), ("seconds", pa.float64())]
 )
 _PICTURES = pa.schema([("video", pa.string()), ("key", pa.string()), ("frame", pa.int64()), ("jpeg", pa.binary())])
 _FORMAT_1_PARTS = {"jury": "ensemble", "verdicts": "label_maps"}
@@ -38,7 +38,8 @@ class Item(NamedTuple):
 
     A `lasting` reason lies in the file itself, so it is not read again until it changes.
     `content` names the footage, which labels and names are tied to. `clock` is the most that the file itself says of
-    where its rows lie; a bare array says nothing. The rest is as in `cache.Cached`.
+    where its rows lie; a bare array says nothing. By that clock it lasts so many `seconds`. The rest is as in
+    `cache.Cached`.
     """
 
     video: str
@@ -53,6 +54,7 @@ class Item(NamedTuple):
     origin_s: float = 0.0
     read_as: str | None = None
     clock: Literal["frames", "seconds"] | None = None
+    seconds: float | None = None
 
 
 def usable_keys(items: list[Item]) -> dict[str, str]:
