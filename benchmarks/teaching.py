@@ -83,6 +83,15 @@ class LabelledSet:
             for one in examples
         )
 
+    def miscalibration(self, out, given):
+        """The mean distance from confidence to accuracy, over five equal groups of frames by confidence."""
+        rows = []
+        for video, found in Out(out).current().segments.items():
+            frames = np.flatnonzero(given[video] == UNKNOWN) if video in given else np.arange(len(self.truth[video]))
+            rows.append([found.confidence[found.index_at(frames)], found.at(frames) == self.truth[video][frames]])
+        sure, right = np.hstack(rows)
+        return 100 * np.mean([abs((sure - right)[group].mean()) for group in np.array_split(np.argsort(sure), 5)])
+
     def near_boundaries(self, out, given):
         segments = Out(out).current().segments
         pairs = [
@@ -96,7 +105,7 @@ def segments_in(given):
 
 
 def recordings(data, arguments):
-    """MoF, mIoU, F1@50; stretched MoF; expected accuracy; seconds to learn and label one; boundaries within 0.25 s."""
+    """MoF, mIoU, F1@50; stretched; expected; miscalibration; seconds to learn and label one; boundaries in 0.25 s."""
     runs = []
     for draw in arguments.draws:
         for seed in range(arguments.seeds):
@@ -108,7 +117,16 @@ def recordings(data, arguments):
             stages, near = segmentation.runs(out)[0]["seconds"], data.near_boundaries(out, given)
             seconds = stages["fit"] + stages["label"] / len(data.truth)
             figures = data.scores(frame_labels(out), given)
-            runs.append([*figures, data.stretched(given), 100 * summary.expected_accuracy, seconds, near or np.nan])
+            runs.append(
+                [
+                    *figures,
+                    data.stretched(given),
+                    100 * summary.expected_accuracy,
+                    data.miscalibration(out, given),
+                    seconds,
+                    near or np.nan,
+                ]
+            )
     return np.mean(runs, 0)
 
 

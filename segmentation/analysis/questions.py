@@ -14,14 +14,13 @@ import numpy as np
 from segmentation.segments import UNKNOWN, Segments
 
 _MOST = 50
-# In usual segments: the longest stretch, and how far one reaches past the segment that it is about.
-_LONGEST, _MARGIN = 2.0, 0.0
+# The longest stretch, in usual segments.
+_LONGEST = 2.0
 # A long recording has shown one pass once it has this many labelled segments for each step.
 _PASS = 2
 # Even a step that seems certain is worth a first look.
 _LEAST_DOUBT = 0.1
 _CANDIDATES = 200
-_POWER, _RANK = 2, 0
 
 
 class Question(NamedTuple):
@@ -73,11 +72,11 @@ def _doubtful(segments: Mapping[str, Segments], truth: Mapping[str, Segments], u
     unasked, asked, visits = np.ones(len(owner), bool), Counter[str](), np.zeros(len(parts))
     for number, video in enumerate(videos):
         if given := truth.get(video):
-            unasked[owner == number] = given.at(parts[number].middles) == UNKNOWN
+            unasked[slice(*np.searchsorted(owner, [number, number + 1]))] = given.at(parts[number].middles) == UNKNOWN
             asked.update(given.labels.tolist())
             visits[number] = (given.labels != UNKNOWN).sum()
 
-    worth, offers, in_doubt = doubt ** (1 - _RANK) * np.minimum(lengths / usual, 1), {}, {}
+    worth, offers, in_doubt = doubt * np.minimum(lengths / usual, 1), {}, {}
     for step in np.unique(labels[unasked]).tolist():
         own = np.flatnonzero(unasked & (labels == step))
         offers[step], in_doubt[step] = (
@@ -85,10 +84,10 @@ def _doubtful(segments: Mapping[str, Segments], truth: Mapping[str, Segments], u
             doubt[own] @ lengths[own],
         )
     while offers:
-        step = max(offers, key=lambda step: in_doubt[step] / (1 + asked[step]) ** _POWER)
+        step = max(offers, key=lambda step: in_doubt[step] / (1 + asked[step]) ** 2)
         own = offers.pop(step)
         best = own[np.argmax(worth[own] / (1 + visits[owner[own]]))]
-        reach = min(lengths[best], _LONGEST * usual) * (0.5 + min(_MARGIN, 0)) + max(_MARGIN, 0) * usual
+        reach = min(lengths[best], _LONGEST * usual) / 2
         yield _question(videos[owner[best]], parts[owner[best]], middles[best] - reach, middles[best] + reach)
         asked[step] += 1
         visits[owner[best]] += 1

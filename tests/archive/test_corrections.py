@@ -31,7 +31,10 @@ def test_a_step_that_the_corrections_do_not_show_stays_as_it_was(night, named):
     night(labels=write_labels(night.file, {"r09": NAMES[night.truth["r09.npy"]]}))
     after = frame_labels(night.out)
     assert order_in(night.out) == ["wet", "soap", third, "rinse", "dry"]
-    assert all((after[video][before[video] == third] == third).all() for video in before)
+    for video, labels in before.items():
+        assert (after[video][labels == third] == third).all() and (after[video] == third).sum() <= (
+            labels == third
+        ).sum() + 2
     assert (
         np.mean(np.concatenate([after[video] == NAMES[steps] for video, steps in night.truth.items()])) > 0.97 * named
     )

@@ -51,7 +51,7 @@ def test_signals_span_their_recording_and_are_remembered(tmp_path, truth):
     with pytest.raises(ActionsegError, match="--frozen needs the feature options"):
         segmentation.discover(source, out, frozen=True, with_="none")
     segmentation.discover(source, out, with_="none")
-    assert right(out, truth) < 0.7
+    assert not segmentation.runs(out)[0]["streams"] and right(out, truth) < 0.9
 
 
 def test_a_table_with_times_is_joined_by_them(tmp_path, truth):

@@ -1,15 +1,16 @@
 """The first half of every job: features for each recording, from the cache where they are there already."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from segmentation.archive.intake.features import Features
+from segmentation.archive.intake.joined import Joined
 from segmentation.archive.intake.parts import with_parts
 from segmentation.errors import ActionsegError, Archived, BadRecording, Changed, Missing, PassingFault, StorageError
 from segmentation.execution.engine import ATTEMPTS, Engine, batched
@@ -18,7 +19,6 @@ from segmentation.features.recipes import FileRecipe, Reader, Recipe
 from segmentation.segments import Segments
 from segmentation.storage import Store
 from segmentation.storage.out import cache, layout
-from segmentation.storage.out.people import CachedRows, Labelled
 from segmentation.storage.out.results import Item
 from segmentation.storage.source.recordings import Recording, Source
 from segmentation.timeline import Timeline
@@ -27,8 +27,6 @@ _ARCHIVED = "archived to Glacier; restore it to have it segmented"
 _UNSETTLED = "kept changing while it was read"
 _KILLED = f"the process that read it was killed {ATTEMPTS} times, perhaps for want of memory"
 _ROUNDS = 3
-# A joined stream may end this share of its recording early. Its last row then stands for the rest.
-_SHORT = 0.2
 
 
 class _Todo(NamedTuple):
@@ -153,7 +151,7 @@ class Archive:
         own = self.recipe.particulars(recording.name)
         return cache.digest(*recording.identity, self._salt, *own)
 
-    def further(self, name: str, source: Source, recipe: Recipe, known: list[Item]) -> "Joined":
+    def further(self, name: str, source: Source, recipe: Recipe, known: list[Item]) -> Joined:
         """Another stream of the same recordings, from the same cache. `known` has the last run's of all streams."""
         own = [item for item in known if item.activity == name]
         return Joined(name, Archive(source, self.out, recipe, own, verify=self._verify, retry=self._retry))
@@ -274,45 +272,3 @@ class Archive:
         frames, seconds = self.features(item).timeline
         assert seconds is not None
         return replace(segments, seconds=np.interp(segments.frames, frames, seconds))
-
-
-@dataclass
-class Joined:
-    """One further stream of an archive's recordings. `partners` has the name of each one's file, if that differs."""
-
-    name: str
-    archive: Archive
-    partners: Mapping[str, str] | None = None
-
-    @cached_property
-    def items(self) -> dict[str, Item]:
-        """By the recording that each belongs to, once all have been read."""
-        own = {item.video: item for item in self.archive.items()}
-        partners = {video: video for video in own} if self.partners is None else self.partners
-        return {
-            video: own[file]._replace(video=video, activity=self.name)
-            for video, file in partners.items()
-            if file in own
-        }
-
-    def fault(self, video: str, seconds: float | None = None) -> str | None:
-        """Why it cannot be joined to that recording, which lasts so many `seconds`."""
-        if not (item := self.items.get(video)):
-            return f"no file for it in {self.archive.source.uri}"
-        if seconds and (own := self.archive.seconds(item)) and own < (1 - _SHORT) * seconds - 1:
-            return f"its file in {self.archive.source.uri} lasts {own:,.1f} s, and the recording {seconds:,.1f} s"
-        return item.reason and f"its file in {self.archive.source.uri}: {item.reason}"
-
-    def features(self, video: str) -> Features | None:
-        return None if self.fault(video) else self.archive.features(self.items[video])
-
-    def note_in(self, labelled: Labelled, video: str) -> None:
-        """So that its cache entry is kept for as long as the labels are."""
-        if features := self.features(video):
-            labelled.joined[self.name] = CachedRows(key=features.key, rows=features.rows, kind=self.archive.kind)
-
-    def departed(self, name: str, cached: CachedRows | None) -> Features | None:
-        """Of a recording that has left the archive, if the cache still has rows of today's kind."""
-        if cached and cached.kind == self.archive.kind and self.archive.holds(cached.key):
-            return self.archive.features_at(name, cached.key, cached.rows)
-        return None

@@ -2,7 +2,8 @@
 
 import math
 
-from segmentation.archive.intake.gather import Archive, Joined
+from segmentation.archive.intake.gather import Archive
+from segmentation.archive.intake.joined import WITH, Joined
 from segmentation.errors import ActionsegError
 from segmentation.features.recipes import BackboneRecipe, FileRecipe, Recipe
 from segmentation.labels.annotation import VideoName
@@ -39,7 +40,7 @@ def with_folders(archive: Archive, settings: DiscoverSettings, known: list[Item]
             recipe = BackboneRecipe(
                 settings if archive.source.is_video else settings.model_copy(update={"feature_fps": None})
             )
-        stream = archive.further(f"with {number}", source, recipe, known)
+        stream = archive.further(f"{WITH} {number}", source, recipe, known)
         stream.partners = _partners(videos, stream.archive)
         stream.archive.only(set(stream.partners.values()))
         streams[stream.name] = stream

@@ -6,6 +6,7 @@ from typing import Any
 
 from segmentation.archive.idle import warn_of_idle
 from segmentation.archive.intake.gather import Archive
+from segmentation.archive.intake.joined import WITH
 from segmentation.archive.intake.streams import with_folders
 from segmentation.archive.steps.activity import OTHER_FEATURES, Activity, ActivityRun, method_of
 from segmentation.archive.steps.lessons import Classroom, LabelFile, Lesson
@@ -96,6 +97,9 @@ class Discovery(Work[DiscoverSettings]):
         self._labels, (self._lessons, self.warnings) = room.labels, room.lessons()
         self._tell_of_labels()
         if self.settings.frozen:
+            streams = [name for name in self.last.record.streams if name.startswith(WITH)] if self.last else None
+            if streams not in (None, list(archive.joined)):
+                raise ActionsegError(OTHER_FEATURES)
             return None
         used = [method_version(self.settings.method, taught=taught) for taught in {False, bool(self._lessons)}]
         joined = [[item.key for item in stream.items.values()] for stream in archive.joined.values()]

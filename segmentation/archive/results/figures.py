@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import PurePosixPath
 
 from segmentation.archive.intake.features import Features
+from segmentation.archive.intake.joined import MOTION
 from segmentation.archive.results.export import write_files
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.execution.inline import InlineEngine
@@ -34,7 +35,7 @@ def _features(result: Result, item: Item, store: Store) -> Features:
 
     record, joined, fast = result.record, [], []
     for own in result.joined:
-        if own.video == item.video and own.activity.startswith("motion"):
+        if own.video == item.video and own.activity.startswith(MOTION):
             fast.append(None if own.reason else of(own, record.streams[own.activity]))
         elif own.video == item.video:
             joined.append(of(own, record.streams[own.activity]))

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from segmentation.archive.intake.gather import Archive, Joined
+from segmentation.archive.intake.gather import Archive
+from segmentation.archive.intake.joined import Joined
 from segmentation.archive.steps import assessment
 from segmentation.archive.steps.lessons import Lesson
 from segmentation.archive.steps.stable_labels import fresh_sighting, label_changes, name_steps
@@ -85,11 +86,8 @@ class ActivityRun:
         keys = [stream.key for recording in self._recordings for stream in (recording, *recording.joined)]
         self._rows = keys, archive.fps, archive.transposed, archive.own_seconds
         self.contents = {item.video: item.content for item in items}
-        self.notes = ActivityNotes(method=MethodSettings(**method_of(settings)), features=result.record.features)
-        if archive.joined:
-            self.notes.features = self.notes.features | {
-                name: stream.archive.kind for name, stream in archive.joined.items()
-            }
+        features = result.record.features | {name: stream.archive.kind for name, stream in archive.joined.items()}
+        self.notes = ActivityNotes(method=MethodSettings(**method_of(settings)), features=features)
         self.motion: Joined | None = None
         self.draft: dict[str, Segments] = {}
         self._drafted: set[str] = set()
@@ -171,9 +169,7 @@ class ActivityRun:
             notes.founded_on = old.notes.founded_on if continuing else notes.founded_on
         found = stages_of(workload.settings).fit(workload, self.before if continuing else {})
         if old and not self.before:
-            if (
-                self._comparable and old.model and not old.notes.taught
-            ):  # all footage is new, so the old model speaks for the old labels
+            if self._comparable and old.model and not old.notes.taught:  # all footage is new, so the old model speaks
                 self.before = _applied(workload._replace(recordings=workload.sample()), old, "recognise")
             else:  # as when the same recordings come as other features
                 lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
@@ -214,8 +210,8 @@ class ActivityRun:
         notes.fitted_to = digest(self._rows, notes.method and notes.method.model_dump(), taught, version)
         if old and old.model and old.segments and old.notes.fitted_to == notes.fitted_to:
             if old.notes.motion_fps:
-                (teaching := self._teaching()).apply(old.notes, old.model, skipping=self.contents)
-                self.motion = teaching.motion
+                self.motion = self._teaching().motion_at(old.notes.motion_fps)
+                self.motion.archive.extract(self.workload.engine)
             notes = old.notes.model_copy(update={"new": [], "retired": [], "frames_kept": 1.0})
             return old._replace(notes=notes, draft=self.draft)
         unchanged = self.before

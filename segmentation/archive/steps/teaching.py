@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from segmentation.archive.intake.features import Features
-from segmentation.archive.intake.gather import Archive, Joined
+from segmentation.archive.intake.gather import Archive
+from segmentation.archive.intake.joined import MOTION, Joined
 from segmentation.archive.intake.streams import motion_rate
 from segmentation.archive.steps.lessons import Lesson
 from segmentation.arrays import Arrays
@@ -37,9 +38,9 @@ class Teaching:
     patience_s: float
     motion: Joined | None = None
 
-    def _motion_at(self, fps: float) -> Joined:
+    def motion_at(self, fps: float) -> Joined:
         stream = self.archive.further(
-            f"motion {fps:g}", self.archive.source, MotionRecipe(fps, self.patience_s), self.known
+            f"{MOTION} {fps:g}", self.archive.source, MotionRecipe(fps, self.patience_s), self.known
         )
         stream.archive.only({recording.name for recording in self.recordings})
         return stream
@@ -68,7 +69,7 @@ class Teaching:
         fps = self.archive.fps if self.archive.source.is_video else None
         notes.motion_fps = fps and motion_rate(given.pace(), fps, notes.motion_fps)
         if notes.motion_fps:
-            stream = self._motion_at(notes.motion_fps)
+            stream = self.motion_at(notes.motion_fps)
             kept = [stream.departed(lesson.features.name, lesson.stored.joined.get(stream.name)) for lesson in gone]
             moving = self._read_motion(stream) if all(kept) else []
             if moving and all(recording.fast[0] for recording in moving if recording.name in truth):
@@ -85,6 +86,6 @@ class Teaching:
         return Taught(model, *stages.label(self.workload._replace(recordings=present), model, given), given.draft)
 
     def apply(self, notes: ActivityNotes, model: Arrays, skipping: Collection[str]) -> Taught:
-        recordings = self._read_motion(self._motion_at(notes.motion_fps)) if notes.motion_fps else self.recordings
+        recordings = self._read_motion(self.motion_at(notes.motion_fps)) if notes.motion_fps else self.recordings
         new = [recording for recording in recordings if recording.name not in skipping]
         return Taught(model, *stages.apply(self.workload._replace(recordings=new), model, list(notes.labels.values())))

@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segmentation.arrays import NO_LABEL
+from segmentation.methods.taught.marks import Marks
 from segmentation.segments import BACKGROUND, UNKNOWN, Segments
 
 # A step is shown once labels cover this share of one of its usual segments, or one of them lies within it.
 _SHOWN = 0.5
+# One that people have named takes more: a whole segment gives two votes.
+_OVERRULED = 5
 # A step stands in for another that loses this share of its time in the recordings that have the first.
 _STAND_IN = 0.4
 # The share of the labels that must agree with the draft's steps, however those are called.
@@ -23,6 +27,21 @@ class Fates(NamedTuple):
 
     kept: set[str]
     untouched: set[str]
+
+
+def known(segments: Segments) -> Marks:
+    """With one class for all that is labelled."""
+    return Marks(np.where(segments.labels == UNKNOWN, NO_LABEL, 0), segments.edges)
+
+
+def labels_in(segments: Mapping[str, Segments]) -> set[str]:
+    return {label for own in segments.values() for label in own.labels.tolist()} - {UNKNOWN}
+
+
+def shows_passes(truth: Mapping[str, Segments]) -> bool:
+    """Whether most steps are labelled from end to end, beside their neighbours."""
+    whole = {label for segments in truth.values() for label in segments.labels[known(segments).closed].tolist()}
+    return 2 * len(whole) > len(labels_in(truth))
 
 
 def _votes(truth: Mapping[str, Segments], draft: Mapping[str, Segments]) -> dict[str, Counter[str]]:
@@ -63,8 +82,13 @@ def fates(truth: Mapping[str, Segments], draft: Mapping[str, Segments], named: C
     A step that nobody has `named` or touched also goes if it stands in for a labelled one, or if labels in their own
     words show the draft to be poor.
     """
-    votes, words = _votes(truth, draft), {label for given in truth.values() for label in given.labels.tolist()}
-    renamed = {step for step, own in votes.items() if sum(own[word] for word in own.keys() - votes.keys()) >= _SHOWN}
+    votes, words = _votes(truth, draft), labels_in(truth)
+    own_words = words.isdisjoint(votes.keys() - {BACKGROUND})
+    renamed = set()
+    for step, own in votes.items():
+        needed = _SHOWN if step not in named or (own_words and shows_passes(truth)) else _OVERRULED
+        if sum(own[word] for word in own.keys() - votes.keys()) >= needed:
+            renamed.add(step)
     kept = votes.keys() - (renamed - words)
     untouched = {step for step in kept - words if votes[step].total() < _SHOWN}
     meanings = {step: votes[step].most_common(1)[0][0] for step in renamed - words}
@@ -73,7 +97,6 @@ def fates(truth: Mapping[str, Segments], draft: Mapping[str, Segments], named: C
         sum(max(own.values(), default=0) for own in votes.values()),
         sum(map(Counter.total, votes.values())),
     )
-    own_words = words.isdisjoint(votes.keys() - {BACKGROUND})
     contradicted = own_words and agreeing + _TRUST < _AGREEING * (total + _TRUST)
     dropped = {step for step in untouched if step not in named and (contradicted or _stands_in(step, meanings, frames))}
     return Fates(kept - dropped, untouched - dropped)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ _DESCRIBED_RECORDINGS = 10
 # A few long recordings are cut into about this many pieces, of at least so many segments and at most so many rows.
 _PIECES, _SHORTEST_PIECE, _LONGEST_PIECE = 8, 16, 2000
 _MOST_ROWS = 8000
+# Outweighs the other scorers, however little the draft counts.
+_BARRED = 1000
 # At these shares of the usual likeness, a recording's confidence is cut to these shares.
 _CONFIDENCE_BY_LIKENESS = (0.35, 0.65), (0.1, 1)
 # It is unlike the others below this share, and unlike the examples below this likeness. Other people at the same work
@@ -91,23 +93,31 @@ class TaughtModel(NamedTuple):
     bias: float
     usual_likeness: float
 
-    def label(self, example: Example) -> Labelling:
+    def _familiarity(self, piece: Piece, steps: np.ndarray) -> tuple[float, bool]:
+        """The share of its confidence that a recording keeps, and whether it is unlike the labelled ones."""
+        learner = self.learner
+        if learner.known.sum() == 1:  # its looks are then not expected to vary
+            return 1.0, False
+        familiar = likeness(piece, learner.gaussians.means[steps], learner.pace) / max(self.usual_likeness, 1e-3)
+        unlike = familiar < _UNFAMILIAR or likeness(piece, learner.typical[steps], learner.pace) < _UNLIKE
+        return float(np.interp(familiar, *_CONFIDENCE_BY_LIKENESS)), bool(unlike)
+
+    def label(self, example: Example, fixed: np.ndarray) -> Labelling:
+        """`fixed` has the class of each of the draft's steps that is to be found nowhere else, or NO_LABEL."""
         learner, piece = self.learner, _whole(self.describer, example)
-        evidence = learner.evidence(piece)
+        evidence, classes = learner.evidence(piece), np.arange(len(learner.known))
+        barred = np.vstack([np.isin(classes, fixed) & (fixed[:, None] != classes), np.zeros(len(classes))])
+        evidence = evidence._replace(meaning=evidence.meaning - _BARRED * barred[piece.draft, None].astype(np.float32))
         posterior = learner.infer(piece, evidence, self.weights)
         evidence = evidence._replace(gaussians=learner.gaussians(learner.recentred(piece, posterior)))
         posterior = learner.infer(piece, evidence, self.weights)
-        steps, pace = posterior.argmax(1), learner.pace
-        right = expit(holdout.log_odds_of_right(learner, piece, evidence, self.weights, steps) + self.bias)
-        familiar = likeness(piece, learner.gaussians.means[steps], pace) / max(self.usual_likeness, 1e-3)
-        unlike = familiar < _UNFAMILIAR or likeness(piece, learner.typical[steps], pace) < _UNLIKE
-        if len(set(steps.tolist())) == 1 and self.usual_likeness < _UNLIKE:  # there is nothing to tell by
-            familiar, unlike = 1, False
-        right *= np.interp(familiar, *_CONFIDENCE_BY_LIKENESS)
-        runs, path = Marks.of_rows(steps), self.templates.placed(crossings(posterior), piece.described.changes, pace)
+
+        runs = Marks.of_rows(steps := posterior.argmax(1))
+        trust, unlike = self._familiarity(piece, steps)
+        right = trust * expit(holdout.log_odds_of_right(learner, piece, evidence, self.weights, steps) + self.bias)
         confidence = np.add.reduceat(right, runs.edges[:-1].astype(int)) / runs.lengths
-        path = path._replace(edges=path.edges * self.describer.step)
-        return Labelling(path, confidence, bool(unlike))
+        path = self.templates.placed(crossings(posterior), piece.described.changes, learner.pace)
+        return Labelling(path._replace(edges=path.edges * self.describer.step), confidence, unlike)
 
 
 def _templates(
@@ -126,15 +136,13 @@ def _templates(
 
 
 def fit_model(
-    examples: Sequence[Example], lengths: Sequence[int], own: np.ndarray, classes: int, pace: float, seed: int
+    examples: Sequence[Example], lengths: Sequence[int], own: np.ndarray, classes: int, pace: float
 ) -> TaughtModel:
     """The labelled `examples` come first, and may load on demand. `pace` and `lengths` count the recordings' own rows.
 
     `own` has the class that each of the draft's steps is of itself, or NO_LABEL.
     """
-    describer = Describer.fit(
-        [examples[index].streams for index in range(min(len(examples), _DESCRIBED_RECORDINGS))], pace
-    )
+    describer = Describer.fit([example.streams for example in islice(examples, _DESCRIBED_RECORDINGS)], pace)
     pieces = _pieces(describer, examples, lengths)
     usual = holdout.usual_weights(pieces, own, classes, describer.pace)
     held = holdout.hold_out(pieces, own, classes, describer.pace, usual)
@@ -143,8 +151,10 @@ def fit_model(
     learner, evidence = self_trained(learner, pieces, evidence, weights)
     found = [crossings(learner.infer(*pair, weights)) for pair in zip(pieces, evidence, strict=True)]
     templates = _templates(pieces, found, describer, lambda tried: holdout.template_strength(held, weights, tried))
-    expected = (
-        learner.gaussians.means[path.at(np.arange(piece.rows) + 0.5)] for piece, path in zip(pieces, found, strict=True)
+    steps = (path.at(np.arange(piece.rows) + 0.5) for piece, path in zip(pieces, found, strict=True))
+    alike = [
+        likeness(piece, learner.gaussians.means[rows], learner.pace) for piece, rows in zip(pieces, steps, strict=True)
+    ]
+    return TaughtModel(
+        describer, learner, weights, templates, holdout.confidence_bias(held, weights), float(np.median(alike))
     )
-    alike = np.median([likeness(piece, looks, learner.pace) for piece, looks in zip(pieces, expected, strict=True)])
-    return TaughtModel(describer, learner, weights, templates, holdout.confidence_bias(held, weights), float(alike))

@@ -12,10 +12,10 @@ from segmentation.limits import MAX_STEPS
 from segmentation.methods.protocol import FeatureSource, Workload, stages_of
 from segmentation.methods.spectral import landmarks, similarity
 from segmentation.methods.taught.description import Stream
-from segmentation.methods.taught.draft import fates
+from segmentation.methods.taught.draft import fates, known, labels_in, shows_passes
 from segmentation.methods.taught.marks import Marks, labelled_pace
 from segmentation.methods.taught.model import Example, Labelling, TaughtModel, fit_model
-from segmentation.segments import BACKGROUND, UNKNOWN, Segments
+from segmentation.segments import BACKGROUND, Segments
 from segmentation.storage.out.cache import digest
 from segmentation.timeline import Timeline
 
@@ -25,7 +25,10 @@ _MOST_LABELLED = 64
 
 
 class Given(NamedTuple):
-    """The labels and the draft, and the numbers that the model has for their steps."""
+    """The labels and the draft. The model numbers its `classes` and the draft's `steps` as they are listed here.
+
+    The `untouched` steps stay where the draft has them.
+    """
 
     truth: Mapping[str, Segments]
     classes: list[str]
@@ -33,20 +36,27 @@ class Given(NamedTuple):
     steps: list[str]
     untouched: Collection[str] = ()
 
+    def of(self, recordings: Sequence[FeatureSource]) -> "Given":
+        """All that a worker needs for these."""
+        truth, draft = (
+            {one.name: own[one.name] for one in recordings if one.name in own} for own in (self.truth, self.draft)
+        )
+        return self._replace(truth=truth, draft=draft)
+
+    def classes_of(self, chosen: Collection[str]) -> np.ndarray:
+        """For each of the draft's steps, its class if it is `chosen`, and otherwise NO_LABEL."""
+        return np.array([self.classes.index(step) if step in chosen else NO_LABEL for step in self.steps], int)
+
     def pace(self) -> float:
         """A typical labelled segment's length, in seconds where those are known."""
-        drafts = [_known(self.draft[video]) for video in self.truth if video in self.draft]
-        return labelled_pace(map(_known, self.truth.values()), drafts)
+        drafts = [known(self.draft[video]) for video in self.truth if video in self.draft]
+        return labelled_pace(map(known, self.truth.values()), drafts)
 
     def example(self, recording: FeatureSource) -> tuple[Example, Timeline]:
         rows, timeline, joined = recording.load_streams()
         streams = [Stream(rows, np.arange(len(rows) + 1.0)), *(one and Stream(*one) for one in joined)]
         labels, draft = self.truth.get(recording.name), self.draft.get(recording.name)
         return Example(streams, _marks(labels, self.classes, timeline), _marks(draft, self.steps, timeline)), timeline
-
-
-def _known(segments: Segments) -> Marks:
-    return Marks(np.where(segments.labels == UNKNOWN, NO_LABEL, 0), segments.edges)
 
 
 def _marks(segments: Segments | None, names: list[str], timeline: Timeline) -> Marks | None:
@@ -74,14 +84,12 @@ class _Examples(Sequence[Example]):
         return self._load(index)
 
 
-def _fit(sample: list[FeatureSource], given: Given, seed: int) -> Arrays:
+def _fit(sample: list[FeatureSource], given: Given) -> Arrays:
     examples = _Examples(sample, given)
     marks = [examples[index][1:] for index, recording in enumerate(sample) if recording.name in given.truth]
     pace = labelled_pace([labels for labels, _ in marks if labels], [draft for _, draft in marks if draft])
-    own = np.array([given.classes.index(step) if step in given.classes else NO_LABEL for step in given.steps], int)
-    return flatten(
-        "", fit_model(examples, [recording.rows for recording in sample], own, len(given.classes), pace, seed)
-    )
+    own = given.classes_of(given.classes)
+    return flatten("", fit_model(examples, [recording.rows for recording in sample], own, len(given.classes), pace))
 
 
 def _segments(found: Labelling, classes: list[str], timeline: Timeline) -> Segments:
@@ -94,14 +102,12 @@ def _segments(found: Labelling, classes: list[str], timeline: Timeline) -> Segme
     )
 
 
-def _label(
-    arrays: Callable[[], Arrays], shared: Callable[[], Given], batch: list[FeatureSource]
-) -> list[tuple[Segments, bool]]:
-    model, given, answers = restore("", TaughtModel, arrays()), shared(), []
-    for recording in batch:
+def _label(arrays: Callable[[], Arrays], batch: list[tuple[FeatureSource, Given]]) -> list[tuple[Segments, bool]]:
+    model, answers = restore("", TaughtModel, arrays()), []
+    for recording, given in batch:
         example, timeline = given.example(recording)
         draft, truth = given.draft.get(recording.name), given.truth.get(recording.name)
-        found = model.label(example)
+        found = model.label(example, given.classes_of(given.untouched))
         segments = _segments(found, given.classes, timeline)
         if draft:
             segments = segments.corrected(draft.only(given.untouched), sure=False)
@@ -115,10 +121,15 @@ def shown(classes: list[str]) -> list[str]:
 
 def label(workload: Workload, model: Arrays, given: Given) -> tuple[dict[str, Segments], list[str]]:
     """Each recording's segments, and those recordings that are unlike the labelled ones."""
-    answers = workload.map("label", partial(_label, workload.engine.share(model), workload.engine.share(given)))
-    unseen = dict(zip(given.classes, shown(given.classes), strict=True))
-    segments = {video: found.renamed(unseen) for video, (found, _) in answers.items()}
-    return segments, [video for video, (_, unlike) in answers.items() if unlike]
+    batches = [[(recording, given.of([recording])) for recording in batch] for batch in workload.batches()]
+    names, segments, unlike = dict(zip(given.classes, shown(given.classes), strict=True)), {}, []
+    stage = partial(_label, workload.engine.share(model))
+    for batch, answers in workload.engine.map(workload.prefix + "label", stage, batches):
+        for (recording, _), (found, is_unlike) in zip(batch, answers, strict=True):
+            segments[recording.name] = found.renamed(names)
+            if is_unlike:
+                unlike.append(recording.name)
+    return dict(sorted(segments.items())), sorted(unlike)
 
 
 def apply(workload: Workload, model: Arrays, classes: list[str]) -> tuple[dict[str, Segments], list[str]]:
@@ -129,16 +140,6 @@ def explain(workload: Workload, model: Arrays) -> tuple[np.ndarray, np.ndarray]:
     taught, example = restore("", TaughtModel, model), Given({}, [], {}, []).example(workload.recordings[0])[0]
     looks, looks_and_motion, *_ = taught.describer(example.streams)
     return similarity(landmarks(looks)[0], temporal_sigma=0), taught.learner.kernel(looks_and_motion).max(1)
-
-
-def _labels_in(segments: Mapping[str, Segments]) -> set[str]:
-    return {label for own in segments.values() for label in own.labels.tolist()} - {UNKNOWN}
-
-
-def _needs_draft(truth: Mapping[str, Segments]) -> bool:
-    """Unless most steps are shown from end to end, something else must say how long they last and what lies between."""
-    whole = {label for segments in truth.values() for label in segments.labels[_known(segments).closed].tolist()}
-    return 2 * len(whole) <= len(_labels_in(truth))
 
 
 def _sample(workload: Workload, given: Given) -> list[FeatureSource]:
@@ -158,23 +159,25 @@ def _sample(workload: Workload, given: Given) -> list[FeatureSource]:
 def prepared(
     workload: Workload, truth: Mapping[str, Segments], draft: Mapping[str, Segments], named: Collection[str]
 ) -> Given:
-    """Makes a draft if the labels need one and there is none. People have `named` some of the draft's steps."""
-    truth = {video: segments for video, segments in truth.items() if _labels_in({video: segments})}
-    if not 1 <= len(words := _labels_in(truth)) <= MAX_STEPS:
+    """Scattered labels need a draft to say what lies between them, so one is made if there is none.
+
+    People have `named` some of the draft's steps.
+    """
+    truth = {video: segments for video, segments in truth.items() if labels_in({video: segments})}
+    if not 1 <= len(words := labels_in(truth)) <= MAX_STEPS:
         raise ActionsegError(
             f"{workload.prefix}the labels name {len(words):,} steps, and 1 to {MAX_STEPS} are possible"
         )
-    if not draft and _needs_draft(truth):
+    if not draft and not shows_passes(truth):
         settings = workload.settings.model_copy(update={"steps": None, "method": "consensus"})
         found = stages_of(settings).fit(workload._replace(settings=settings), {})
         draft = {
             video: own.renamed({step: _UNSEEN + step for step in found.steps}) for video, own in found.segments.items()
         }
     kept, untouched = fates(truth, draft, named)
-    return Given(truth, sorted(words | kept), draft, sorted(_labels_in(draft)), untouched)
+    return Given(truth, sorted(words | kept), draft, sorted(labels_in(draft)), untouched)
 
 
 def fit(workload: Workload, given: Given) -> Arrays:
-    return workload.engine.run(
-        workload.prefix + "fit", partial(_fit, _sample(workload, given), given, workload.settings.seed)
-    )
+    sample = _sample(workload, given)
+    return workload.engine.run(workload.prefix + "fit", partial(_fit, sample, given.of(sample)))

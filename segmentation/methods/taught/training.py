@@ -13,10 +13,10 @@ from segmentation.methods.taught.marks import Marks
 from segmentation.methods.taught.scorers import Gaussians, Kernel, Meaning, Moments, Timing
 
 _MOST_EXAMPLES = 900
-# A step with fewer labelled rows than so many segments have is topped up with the draft's.
+# A step with no labels is learned from so many of the draft's segments, and one with a whole segment from none.
 _WANTED_SEGMENTS = 2.5
 # In segments: the least that a labelled stretch counts for, a draft's step for itself, and anything else.
-_LEAST_VOTE, _OWN_VOTE, _OTHER_VOTES = 0.7, 1.0, 0.15
+_LEAST_VOTE, _OWN_VOTE, _OTHER_VOTES = 0.7, 3.0, 0.15
 # All unlabelled recordings together say as much about order and timing as this many labelled ones.
 _GUESSED_RECORDINGS = 0.7
 # Anything else counts for up to so many more, as the labels disagree with the draft.
@@ -118,13 +118,10 @@ def _meaning(pieces: Sequence[Piece], own: np.ndarray, classes: int, pace: float
     """Labelled stretches vote on what the draft's steps are. The last row, for NO_LABEL, says nothing."""
     votes = np.zeros((len(own) + 1, classes))
     for piece in pieces:
-        lengths = piece.labels.lengths[piece.labels.index_at(np.arange(piece.rows) + 0.5)]
-        given = piece.given(classes)
-        weights = np.maximum(
-            1 / pace,
-            _LEAST_VOTE / np.maximum(np.where(piece.labels.at(np.arange(piece.rows) + 0.5) == NO_LABEL, 1, lengths), 1),
-        )
-        np.add.at(votes, piece.draft, given * weights[:, None])
+        stretch = piece.labels.index_at(np.arange(piece.rows) + 0.5)
+        is_within = piece.labels.labels[stretch] != NO_LABEL  # or else a moment lies beside the row's middle
+        lengths = np.where(is_within, piece.labels.lengths[stretch].clip(min=1), 1)
+        np.add.at(votes, piece.draft, piece.given(classes) * np.maximum(1 / pace, _LEAST_VOTE / lengths)[:, None])
     votes[NO_LABEL] = 0
     disagreement = 1 - (votes.max(1).sum() + 1) / (votes.sum() + 1)
     votes[np.flatnonzero(own != NO_LABEL), own[own != NO_LABEL]] += _OWN_VOTE
@@ -160,15 +157,11 @@ def _examples(
         [piece.path(guess).states(piece.rows, classes) for piece, guess in zip(pieces, guesses, strict=True)]
     )
     guess, labelled = np.concatenate(guesses), given.sum((1, 2)) > 0
-    wanted = _WANTED_SEGMENTS * pace
     shares = np.bincount(guess[labelled], minlength=classes) * min(_MOST_EXAMPLES / max(labelled.sum(), 1), 1)
-    chosen = []
+    wanted, chosen = min(_WANTED_SEGMENTS * pace, _MOST_EXAMPLES / classes), []
     for step in range(classes):
-        own = _evenly(np.flatnonzero(labelled & (guess == step)), max(shares[step], pace))
-        chosen += [
-            own,
-            _evenly(np.flatnonzero(~labelled & (guess == step)), min(wanted, _MOST_EXAMPLES / classes) - len(own)),
-        ]
+        chosen.append(own := _evenly(np.flatnonzero(labelled & (guess == step)), max(shares[step], pace)))
+        chosen.append(_evenly(np.flatnonzero(~labelled & (guess == step)), wanted * (1 - len(own) / pace)))
     rows = np.sort(np.concatenate(chosen))
     return rows, np.where(labelled[rows, None, None], given[rows], guessed[rows])
 
