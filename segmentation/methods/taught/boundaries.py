@@ -15,7 +15,7 @@ from segmentation.methods.taught.marks import Marks
 
 _SHRINKAGE = 0.8
 # In ticks: how far a boundary is expected to move, and how far it may.
-_SPREAD, _REACH = 2.0, 6.0
+_SPREAD, _REACH = 3.0, 6.0
 
 
 def crossings(posterior: np.ndarray) -> Marks:

@@ -94,7 +94,7 @@ class TaughtModel(NamedTuple):
     usual_likeness: float
 
     def _familiarity(self, piece: Piece, steps: np.ndarray) -> tuple[float, bool]:
-        """The share of its confidence that a recording keeps, and whether it is unlike the labelled ones."""
+        """The share of their weight that its looks keep, and of its confidence; and whether it is unlike the labelled ones."""
         learner = self.learner
         if learner.known.sum() == 1:  # its looks are then not expected to vary
             return 1.0, False
@@ -109,12 +109,13 @@ class TaughtModel(NamedTuple):
         barred = np.vstack([np.isin(classes, fixed) & (fixed[:, None] != classes), np.zeros(len(classes))])
         evidence = evidence._replace(meaning=evidence.meaning - _BARRED * barred[piece.draft, None].astype(np.float32))
         posterior = learner.infer(piece, evidence, self.weights)
+        trust, unlike = self._familiarity(piece, posterior.argmax(1))
+        weights = self.weights * [trust, trust, 1, 1]  # where its looks are strange, order and timing decide
         evidence = evidence._replace(gaussians=learner.gaussians(learner.recentred(piece, posterior)))
-        posterior = learner.infer(piece, evidence, self.weights)
+        posterior = learner.infer(piece, evidence, weights)
 
         runs = Marks.of_rows(steps := posterior.argmax(1))
-        trust, unlike = self._familiarity(piece, steps)
-        right = trust * expit(holdout.log_odds_of_right(learner, piece, evidence, self.weights, steps) + self.bias)
+        right = trust * expit(holdout.log_odds_of_right(learner, piece, evidence, weights, steps) + self.bias)
         confidence = np.add.reduceat(right, runs.edges[:-1].astype(int)) / runs.lengths
         path = self.templates.placed(crossings(posterior), piece.described.changes, learner.pace)
         return Labelling(path._replace(edges=path.edges * self.describer.step), confidence, unlike)
