@@ -79,10 +79,8 @@ def _doubtful(segments: Mapping[str, Segments], truth: Mapping[str, Segments], u
     worth, offers, in_doubt = doubt * np.minimum(lengths / usual, 1), {}, {}
     for step in np.unique(labels[unasked]).tolist():
         own = np.flatnonzero(unasked & (labels == step))
-        offers[step], in_doubt[step] = (
-            own[np.argsort(-worth[own], kind="stable")[:_CANDIDATES]],
-            doubt[own] @ lengths[own],
-        )
+        offers[step] = own[np.argsort(-worth[own], kind="stable")[:_CANDIDATES]]
+        in_doubt[step] = doubt[own] @ lengths[own]
     while offers:
         step = max(offers, key=lambda step: in_doubt[step] / (1 + asked[step]) ** 2)
         own = offers.pop(step)

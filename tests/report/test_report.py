@@ -57,14 +57,14 @@ def test_in_a_long_recording_the_cycles_are_compared():
     cycles = [["a", "b", "c", "background"] for _ in range(30)]
     cycles[11].remove("b")
     labels = ["c", "background", *(label for cycle in cycles for label in cycle)]
-    activity = describe_activity("line", {"shift": timed(labels, [5] * len(labels))}, set())
+    activity = describe_activity("line", {"shift": timed(labels, [5] * len(labels))}, {})
     assert activity.orders == {("a", "b", "c"): 28, ("a", "c"): 1}
     assert [(f.kind, f.label, f.start, f.end) for f in activity.deviations["shift"]] == [("missing", "b", 230, 240)]
 
 
 def test_a_common_variant_is_no_deviation():
     videos = {str(n): timed(list("abc" if n % 3 else "acb"), [5, 5, 5]) for n in range(30)}
-    assert not describe_activity("line", videos, set()).deviations
+    assert not describe_activity("line", videos, {}).deviations
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -73,10 +73,8 @@ class Teaching:
             kept = [stream.departed(lesson.features.name, lesson.stored.joined.get(stream.name)) for lesson in gone]
             moving = self._read_motion(stream) if all(kept) else []
             if moving and all(recording.fast[0] for recording in moving if recording.name in truth):
-                present, departed = (
-                    moving,
-                    [one._replace(fast=(fast,)) for one, fast in zip(departed, kept, strict=True)],
-                )
+                present = moving
+                departed = [one._replace(fast=(fast,)) for one, fast in zip(departed, kept, strict=True)]
                 for lesson in lessons:
                     stream.note_in(lesson.stored, lesson.features.name)
             else:  # every example must have it

@@ -93,10 +93,8 @@ def fates(truth: Mapping[str, Segments], draft: Mapping[str, Segments], named: C
     untouched = {step for step in kept - words if votes[step].total() < _SHOWN}
     meanings = {step: votes[step].most_common(1)[0][0] for step in renamed - words}
     frames = [own.renamed(meanings).frames_by_label() for own in draft.values() if UNKNOWN not in own.labels]
-    agreeing, total = (
-        sum(max(own.values(), default=0) for own in votes.values()),
-        sum(map(Counter.total, votes.values())),
-    )
+    agreeing = sum(max(own.values(), default=0) for own in votes.values())
+    total = sum(own.total() for own in votes.values())
     contradicted = own_words and agreeing + _TRUST < _AGREEING * (total + _TRUST)
     dropped = {step for step in untouched if step not in named and (contradicted or _stands_in(step, meanings, frames))}
     return Fates(kept - dropped, untouched - dropped)

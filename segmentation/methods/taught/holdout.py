@@ -20,6 +20,7 @@ _FOLDS, _UNLABELLED_ROWS, _MOST_HELD_OUT_ROWS = 3, 1500, 1500
 _TRIED, _SPREAD = np.array([-1.2, -0.6, 0, 0.6, 1.2]), 0.5
 # Held-out segments beyond this many are too alike to add certainty. One wrong row costs at most -log of the floor.
 _MOST_SEGMENTS, _LOSS_FLOOR = 100, 0.2
+# The boundary templates' strengths that are tried, and the error that makes one e times less likely.
 _STRENGTHS, _ERROR_TICKS = np.array([0, 0.25, 0.5, 1, 2, 3]), 1.0
 # At these likenesses, looks count so many times their usual weight.
 _LOOKS_BY_LIKENESS = (0.15, 0.35, 0.7, 0.9), (0.5, 1, 1, 5)

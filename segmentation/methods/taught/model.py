@@ -94,7 +94,7 @@ class TaughtModel(NamedTuple):
     usual_likeness: float
 
     def _familiarity(self, piece: Piece, steps: np.ndarray) -> tuple[float, bool]:
-        """The share of their weight that its looks keep, and of its confidence; and whether it is unlike the labelled ones."""
+        """The share that it keeps of its looks' weight and of its confidence, and whether it is unlike the labelled."""
         learner = self.learner
         if learner.known.sum() == 1:  # its looks are then not expected to vary
             return 1.0, False

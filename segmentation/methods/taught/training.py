@@ -91,7 +91,7 @@ class Learner(NamedTuple):
         scores = np.where(self.known, 0, -2 * _CERTAIN).astype(np.float32)
         if piece.is_labelled:
             scores = scores + _CERTAIN * piece.given(len(self.known))[:, None]
-        for weight, odds in zip(weights[::-1], evidence[::-1], strict=True):  # the kernel's are the largest, so last
+        for weight, odds in zip(weights[::-1], evidence[::-1], strict=True):  # only the kernel's have thirds
             scores = scores + np.float32(weight * TICKS_PER_STEP / self.pace) * odds
         return self.grammar.infer(scores, opens=piece.labels.opens, closes=piece.labels.closes)
 
