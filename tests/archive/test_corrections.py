@@ -48,6 +48,16 @@ def test_a_step_that_the_corrections_do_not_show_stays_as_it_was(night, named):
     assert order_in(night.out, "r20.npy") == ["wet", "soap", third, "rinse", "dry"]
 
 
+def test_a_named_step_that_was_wrong_in_one_recording_stays_in_the_others(night):
+    segmentation.name(night.out, {f"step-0{number}": str(name) for number, name in enumerate(NAMES, 1)})
+    before = frame_labels(night.out)
+    corrected = np.where(before["r01.npy"] == "rub", "soap", before.pop("r01.npy"))
+    night(labels=write_labels(night.file, {"r01": corrected}))
+    after = frame_labels(night.out)
+    assert "rub" not in after["r01.npy"]
+    assert all((after[video][labels == "rub"] == "rub").all() for video, labels in before.items())
+
+
 def test_a_moment_names_its_step_and_leaves_the_others(night):
     moment = np.median(np.flatnonzero(night.truth["r02.npy"] == 1)) / 10
     night.file.write_text(f"video,label,start_s,end_s\nr02,fit gear,{moment},{moment}")

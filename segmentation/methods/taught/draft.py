@@ -12,7 +12,7 @@ from segmentation.segments import BACKGROUND, UNKNOWN, Segments
 
 # A step is shown once labels cover this share of one of its usual segments, or one of them lies within it.
 _SHOWN = 0.5
-# One that people have named takes more: a whole segment gives two votes.
+# One that people have named takes more to rename or to move elsewhere: a whole segment gives two votes.
 _OVERRULED = 5
 # A step stands in for another that loses this share of its time in the recordings that have the first.
 _STAND_IN = 0.4
@@ -23,7 +23,7 @@ _TRUST = 4
 
 
 class Fates(NamedTuple):
-    """The draft's steps that are still `kept` as classes, and those of them that are `untouched` by any label."""
+    """The draft's steps that are still `kept` as classes, and those that labels have left all but `untouched`."""
 
     kept: set[str]
     untouched: set[str]
@@ -90,7 +90,7 @@ def fates(truth: Mapping[str, Segments], draft: Mapping[str, Segments], named: C
         if sum(own[word] for word in own.keys() - votes.keys()) >= needed:
             renamed.add(step)
     kept = votes.keys() - (renamed - words)
-    untouched = {step for step in kept - words if votes[step].total() < _SHOWN}
+    untouched = {step for step in kept - words if votes[step].total() < (_OVERRULED if step in named else _SHOWN)}
     meanings = {step: votes[step].most_common(1)[0][0] for step in renamed - words}
     frames = [own.renamed(meanings).frames_by_label() for own in draft.values() if UNKNOWN not in own.labels]
     agreeing = sum(max(own.values(), default=0) for own in votes.values())
