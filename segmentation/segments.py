@@ -22,6 +22,11 @@ def tidy_label(label: str) -> str:
     return "".join(c for c in " ".join(words) if unicodedata.category(c) not in ("Cc", "Cs", "Cn")).strip()
 
 
+def label_key(label: str) -> str:
+    """The same for all ways to type one label: in any letter case or width, and with a full stop or without."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+
+
 def step_label(number: int) -> str:
     return f"step-{number:02d}"
 

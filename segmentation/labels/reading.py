@@ -12,7 +12,7 @@ from segmentation.labels.format import LabelFile, NotLabels, Reading
 from segmentation.labels.formats import FORMATS
 from segmentation.labels.formats.result import read_result
 from segmentation.progress import counted
-from segmentation.segments import BACKGROUND, tidy_label
+from segmentation.segments import BACKGROUND, label_key, tidy_label
 from segmentation.settings import LabelSettings, flag
 from segmentation.storage import Entry, Location, Store, open_parent, open_store, read_table_file
 from segmentation.storage.out import layout
@@ -63,7 +63,7 @@ def _tidied(annotation: Annotation, spellings: dict[str, str], tidy: dict[str, s
         if cell not in tidy:
             if not (label := tidy_label(cell)):
                 raise ActionsegError(f"{annotation.where(cells.index(cell))}: no label; give one, or take the row out")
-            tidy[cell] = spellings.setdefault(label.casefold(), label)
+            tidy[cell] = spellings.setdefault(label_key(label), label)
     valid = (edges[:, 0] > -_LARGEST_EDGE) & (edges[:, 0] <= edges[:, 1]) & (edges[:, 1] < _LARGEST_EDGE)
     if not valid.all():
         raise ActionsegError(
@@ -92,7 +92,7 @@ def read_labels(location: Location, settings: LabelSettings, warn: Warn, say: Wa
     readings = _readings(location, settings, warn, used)
     if not any(reading.annotations for reading in readings):
         raise ActionsegError(f"found no labels at {location}" + "".join(f": {one.taken_for}" for one in readings[:1]))
-    spellings, tidy = dict.fromkeys(map(str.casefold, settings.background_names), BACKGROUND), dict[str, str]()
+    spellings, tidy = dict.fromkeys(map(label_key, settings.background_names), BACKGROUND), dict[str, str]()
     annotations = [_tidied(annotation, spellings, tidy) for reading in readings for annotation in reading.annotations]
     _tell(location, readings, say or warn)
     for name in _OPTIONS:

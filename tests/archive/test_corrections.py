@@ -67,6 +67,13 @@ def test_a_moment_names_its_step_and_leaves_the_others(night):
         assert (labels == np.where(before[video] == "step-02", "fit gear", before[video])).mean() > 0.98
 
 
+def test_a_name_is_one_step_however_it_is_typed(night):
+    segmentation.name(night.out, {"step-01": "wet"})
+    rows = ["r01,Wet.,0,1", "r02,\uff57\uff45\uff54,0,1", "r03,WET,0,1"]
+    night.file.write_text("\n".join(["video,label,start_s,end_s", *rows]))
+    assert sorted(night(labels=night.file).steps["default"]) == ["step-02", "step-03", "step-04", "step-05", "wet"]
+
+
 def test_a_moved_boundary_stands_and_changes_little_else(night):
     before = frame_labels(night.out)
     edge = int((before["r01.npy"] == "step-02").argmax())

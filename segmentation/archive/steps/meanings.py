@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from segmentation.segments import UNKNOWN
+from segmentation.segments import UNKNOWN, label_key
 
 
 def steps_meant(
@@ -22,7 +22,7 @@ def steps_meant(
     """
     meanings = {}
     for word in set(words) - {UNKNOWN}:
-        called = [step for step in {word, *names} if names.get(step, step).casefold() == word.casefold()]
+        called = [step for step in {word, *names} if label_key(names.get(step, step)) == label_key(word)]
         called.sort(key=lambda step: (step not in in_use, step not in names, step))
         candidates = [earlier[word], *called] if word in earlier else called or [word]
         frames = [overlap[step, word] for step in candidates]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from segmentation.archive.publishing import after_publishing, show
 from segmentation.errors import UsageError
 from segmentation.progress import warn
-from segmentation.segments import BACKGROUND, step_number, tidy_label
+from segmentation.segments import BACKGROUND, label_key, step_number, tidy_label
 from segmentation.storage import Location
 from segmentation.storage.out.kept import Kept
 from segmentation.storage.out.people import Names, Sighting, StepNames
@@ -49,7 +49,7 @@ def _rename(stored: StepNames, steps: list[str], wanted: Mapping[str, str]) -> N
     shown = {step: stored.names.get(step, step) for step in steps}
     chosen = {label: _chosen(shown, label) for label in wanted}
     named = {step for some in chosen.values() for step in some}
-    spellings = {label.casefold(): label for step, label in shown.items() if step not in named}
+    spellings = {label_key(label): label for step, label in shown.items() if step not in named}
     spellings[BACKGROUND] = BACKGROUND
     typed: dict[str, str] = {}
     undone: dict[str, str] = {}
@@ -59,7 +59,7 @@ def _rename(stored: StepNames, steps: list[str], wanted: Mapping[str, str]) -> N
             continue
         if step_number(text) is not None and text not in named and text not in shown.values():
             text = shown[text]  # another step, given by its own label
-        typed |= dict.fromkeys(chosen[label], spellings.setdefault(text.casefold(), text))
+        typed |= dict.fromkeys(chosen[label], spellings.setdefault(label_key(text), text))
 
     after = shown | undone | typed
     for step, text in undone.items():
