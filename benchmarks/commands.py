@@ -94,6 +94,7 @@ def interfaces(root, model, work):
     (labels := work / "labels.csv").write_text("\n".join(["video,label,start_s,end_s", *rows]))
     jobs = {
         "discover": {},
+        "discover taught": {"labels": str(labels)},
         "extract": {},
         "predict": {"model": str(model)},
         "train": {"labels": str(labels), "updates": 20},
@@ -108,18 +109,19 @@ def interfaces(root, model, work):
         }
         table = {}
         for job, options in jobs.items():
-            program = f"import segmentation as s; s.{job}('{source}', '{work}/{job}-python', quiet=True, **{options})"
+            command, out = job.split()[0], job.split()[-1]
+            program = (
+                f"import segmentation as s; s.{command}('{source}', '{work}/{out}-python', quiet=True, **{options})"
+            )
             table[job] = [
-                actionseg(job, source, work / job, *flags[job]).seconds,
+                actionseg(command, source, work / out, *flags[job]).seconds,
                 measure(sys.executable, "-c", program).seconds,
-                actionseg(job, bucket.uri("in"), bucket.uri(job), *flags[job]).seconds,
+                actionseg(command, bucket.uri("in"), bucket.uri(out), *flags[job]).seconds,
             ]
         with servers.ray_cluster() as cluster:
             for job in jobs:
-                began = time.monotonic()
-                done = cluster.submit(
-                    "python", "-m", "segmentation", job, bucket.uri("in"), bucket.uri(f"{job}-ray"), *flags[job]
-                )
+                words = [job.split()[0], bucket.uri("in"), bucket.uri(f"{job.split()[-1]}-ray"), *flags[job]]
+                began, done = time.monotonic(), cluster.submit("python", "-m", "segmentation", *words)
                 assert done.returncode == 0, done.stdout
                 print(job, *(f"{s:.1f}" for s in [*table[job], time.monotonic() - began]), sep=" | ", flush=True)
 

@@ -1,4 +1,4 @@
-"""Growth with the archive: python -m benchmarks.scale recordings SEGMENTS.csv | clips | hubs | long"""
+"""Growth with the archive: python -m benchmarks.scale recordings SEGMENTS.csv | clips | hubs | long | taught"""
 
 import csv
 import sys
@@ -19,7 +19,7 @@ from segmentation.methods.taec import assignment
 from segmentation.storage import open_store
 from segmentation.video import synthetic
 from tests import servers
-from tests.helpers import CHROMIUM
+from tests.helpers import CHROMIUM, recording, write_labels
 
 
 def opening(out):
@@ -117,7 +117,30 @@ def long(work):
         print(f"{minutes} minutes: {cost}; {notes['used']}")
 
 
+def taught(work):
+    """`discover --labels` on 64 features and 12 steps, as the archive, its labels and one recording grow tenfold."""
+    rng = np.random.default_rng(0)
+    for count, labelled, cycles in ((200, 3, 1), (2000, 3, 1), (2000, 1000, 1), (1, 1, 200), (1, 1, 2000)):
+        (source := work / f"in-{count}-{labelled}-{cycles}").mkdir()
+        truth = {}
+        for name in map(str, range(count)):
+            rows, truth[name] = recording(rng, np.tile(np.arange(12), cycles), width=64, noise=2)
+            np.save(source / name, rows)
+        given = {name: labels[: len(labels) // min(cycles, 10)] for name, labels in islice(truth.items(), labelled)}
+        cost = actionseg(
+            "discover", source, out := source.with_suffix(".out"), "--labels", write_labels(work / "l.csv", given)
+        )
+        scores = segmentation.evaluate(out, labels=write_labels(work / "all.csv", truth), matching="none")
+        print(
+            f"{count} recordings of {cycles} cycles, {labelled} with labels: {cost};",
+            scores["result"]["with_background"]["mof"],
+        )
+        print(segmentation.runs(out)[0]["seconds"], flush=True)
+
+
 if __name__ == "__main__":
     servers.keep_local()
     with tempfile.TemporaryDirectory() as temporary:
-        {part.__name__: part for part in (recordings, clips, hubs, long)}[sys.argv[1]](Path(temporary), *sys.argv[2:])
+        {part.__name__: part for part in (recordings, clips, hubs, long, taught)}[sys.argv[1]](
+            Path(temporary), *sys.argv[2:]
+        )
