@@ -10,6 +10,7 @@ import duckdb
 import pytest
 from typer.main import get_command
 
+import segmentation
 from segmentation import cli
 from tests.helpers import ROOT
 
@@ -39,6 +40,8 @@ def test_every_command_line_parses():
 def test_the_manual_runs(rendered, tmp_path, monkeypatch, capsys):
     """Every example that needs no bucket or cluster, in the order in which the pages are read."""
     monkeypatch.chdir(shutil.copytree(rendered, tmp_path / "work"))
+    shutil.copytree("videos", "side-camera")
+    segmentation.extract("videos", "joints")
     text = "\n".join((ROOT / f"docs/{name}.md").read_text() for name in ("your-videos", "results", "training"))
     ran = Counter()
     for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):

@@ -86,7 +86,7 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
         self.labels_ = self._per_frame(found)
         self.confidence_ = [np.repeat(np.asarray(s.confidence), np.diff(s.frames)) for _, s in sorted(found.items())]
         chances = np.concatenate(self.confidence_)[np.concatenate(unlabelled)]
-        self.expected_accuracy_ = (float(chances.mean()) if len(chances) else 1.0) if truth else None
+        self.expected_accuracy_ = float(chances.mean()) if truth and len(chances) else None
         return self
 
     def fit_predict(self, X: Sequence[ArrayLike], y: Sequence[ArrayLike | None] | None = None) -> list[np.ndarray]:

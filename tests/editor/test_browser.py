@@ -81,7 +81,9 @@ def test_true_labels_lie_beside_the_ribbon(browser, rendered, tmp_path):
     with opened(browser, (tmp_path / "out/report.html").as_uri()) as page:
         expect(page.locator(".row .ribbon")).to_have_count(5)
         expect(page.locator(".row", has_text="true labels")).to_contain_text("unit-01.mp4")
-        expect(page.get_by_text("To teach it")).not_to_contain_text("unit-01.mp4")
+        asked = page.get_by_role("listitem").filter(has_text=": is it")
+        expect(asked).to_have_count(8)
+        expect(asked.filter(has_text="unit-01.mp4")).to_have_count(0)
 
 
 def test_a_click_plays_and_a_step_is_renamed(browser, out):

@@ -109,7 +109,8 @@ def test_any_labels_on_any_recordings_stand_as_they_were_given(seed):
     model = StepDiscovery().fit(X, y)
     for given, found, sure in zip(y, model.labels_, model.confidence_, strict=True):
         assert found[given >= 0].tolist() == given[given >= 0].tolist() and ((sure >= 0) & (sure <= 1 + 1e-9)).all()
-    assert 0 <= model.expected_accuracy_ <= 1 + 1e-9 and list(map(len, model.predict(X))) == lengths.tolist()
+    assert (model.expected_accuracy_ is None) == (np.concatenate(y) >= 0).all()
+    assert list(map(len, model.predict(X))) == lengths.tolist()
 
 
 def test_questions_walk_through_one_recording_and_then_seek_out_doubt():

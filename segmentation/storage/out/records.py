@@ -43,11 +43,10 @@ class Estimate(Stored):
 
 
 def expected_accuracy(estimates: Iterable[Estimate]) -> float | None:
-    """None where nothing was estimated, and 1 where every frame is labelled."""
-    if not (listed := list(estimates)):
-        return None
+    """None where no frame is left to estimate."""
+    listed = list(estimates)
     frames = sum(estimate.frames for estimate in listed)
-    return round(sum(estimate.right for estimate in listed) / frames, 3) if frames else 1.0
+    return round(sum(estimate.right for estimate in listed) / frames, 3) if frames else None
 
 
 class ActivityNotes(LabelChanges):
