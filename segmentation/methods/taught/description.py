@@ -19,7 +19,7 @@ _CENTRING = 0.75
 _WHITENING = 0.25
 # Light and workers change over many cycles, so there the mean is a moving one.
 _DRIFT_STEPS = 20
-_BLOCK_COLUMNS, _FITTED_VALUES = 256, 1_500_000
+_BLOCK_COLUMNS, _FITTED_VALUES, _SCALED_RECORDINGS = 256, 1_500_000, 4
 
 
 class Stream(NamedTuple):
@@ -138,7 +138,8 @@ class Describer(NamedTuple):
             motion = Components.fit(list(rates), _RATE_COMPONENTS, own_pace, standardise=True)
             embeddings.append(Embedding(scaler, looks, motion))
         unscaled = cls(step, max(pace / step, _FEWEST_ROWS_PER_STEP), tuple(embeddings), np.ones(0))
-        variances = [[(block * block).sum(1).mean() for block in unscaled._blocks(one)] for one in recordings]
+        some = recordings[:_SCALED_RECORDINGS]
+        variances = [[(block * block).sum(1).mean() for block in unscaled._blocks(one)] for one in some]
         return unscaled._replace(scales=1 / np.sqrt(np.mean(variances, 0) + 1e-9))
 
     @property

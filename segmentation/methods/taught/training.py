@@ -45,6 +45,10 @@ class Piece(NamedTuple):
     def is_labelled(self) -> bool:
         return bool((self.labels.labels != NO_LABEL).any())
 
+    @property
+    def is_wholly_labelled(self) -> bool:
+        return NO_LABEL not in self.labels.labels
+
     def given(self, classes: int) -> np.ndarray:
         """(rows, classes), with zeros where nothing is labelled."""
         return np.asarray(self.labels.states(self.rows, classes).sum(1))
@@ -82,12 +86,14 @@ class Learner(NamedTuple):
 
     def evidence(self, piece: Piece) -> Evidence:
         looks, looks_and_motion = piece.described.looks, piece.described.looks_and_motion
-        return Evidence(
-            self.kernel(looks_and_motion), self.gaussians(looks), self.timing(piece.time), self.meaning(piece.draft)
-        )
+        # The kernel is most of the cost, and has no say where nothing is left to infer.
+        kernel = np.zeros(0) if piece.is_wholly_labelled else self.kernel(looks_and_motion)
+        return Evidence(kernel, self.gaussians(looks), self.timing(piece.time), self.meaning(piece.draft))
 
     def infer(self, piece: Piece, evidence: Evidence, weights: Weights) -> np.ndarray:
         """The posterior, (rows, classes), with the piece's labels held fixed."""
+        if piece.is_wholly_labelled:
+            return piece.given(len(self.known))
         scores = np.where(self.known, 0, -2 * _CERTAIN).astype(np.float32)
         if piece.is_labelled:
             scores = scores + _CERTAIN * piece.given(len(self.known))[:, None]
@@ -170,10 +176,10 @@ def _order_and_timing(
     pieces: Sequence[Piece], guesses: list[np.ndarray], classes: int, pace: float
 ) -> tuple[Timing, Grammar]:
     """From the labels, and a little from what is guessed of the rest."""
-    partly = [(piece, guess) for piece, guess in zip(pieces, guesses, strict=True) if NO_LABEL in piece.labels.labels]
+    partly = [(piece, guess) for piece, guess in zip(pieces, guesses, strict=True) if not piece.is_wholly_labelled]
     weight = _GUESSED_RECORDINGS / max(len(partly), 1)
     paths = [(piece.labels, 1.0) for piece in pieces] + [(piece.path(guess), weight) for piece, guess in partly]
-    beliefs = [(piece.time, piece.given(classes)) for piece in pieces if NO_LABEL not in piece.labels.labels]
+    beliefs = [(piece.time, piece.given(classes)) for piece in pieces if piece.is_wholly_labelled]
     beliefs += [(piece.time, weight * (guess[:, None] == np.arange(classes))) for piece, guess in partly]
     times = np.concatenate([time for time, _ in beliefs])
     timing = Timing.fit(times, np.vstack([belief / len(belief) for _, belief in beliefs]).astype(np.float32))
