@@ -19,6 +19,7 @@ from segmentation.features.recipes import FileRecipe, Reader, Recipe
 from segmentation.segments import Segments
 from segmentation.storage import Store
 from segmentation.storage.out import cache, layout
+from segmentation.storage.out.people import CachedRows
 from segmentation.storage.out.results import Item
 from segmentation.storage.source.recordings import Recording, Source
 from segmentation.timeline import Timeline
@@ -262,6 +263,15 @@ class Archive:
     def features(self, item: Item) -> Features:
         joined = tuple(filter(None, (stream.features(item.video) for stream in self.joined.values())))
         return self.features_at(item.video, item.key, self._shape(item)[0])._replace(joined=joined)
+
+    def cached_rows(self, item: Item) -> CachedRows:
+        return CachedRows(key=item.key, rows=self._shape(item)[0], kind=self.kind)
+
+    def departed(self, name: str, cached: CachedRows | None) -> Features | None:
+        """Of a recording that has left the archive, if the cache still has rows of today's kind."""
+        if cached and cached.kind == self.kind and self.holds(cached.key):
+            return self.features_at(name, cached.key, cached.rows)
+        return None
 
     def timed(self, segments: Segments, item: Item) -> Segments:
         """Its stored segments on today's clock. A video's never changes."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from segmentation.archive.intake.features import Features
-from segmentation.storage.out.people import CachedRows, Labelled
+from segmentation.storage.out.people import Labelled
 from segmentation.storage.out.results import Item
 
 if TYPE_CHECKING:
@@ -50,11 +50,8 @@ class Joined:
 
     def note_in(self, labelled: Labelled, video: str) -> None:
         """So that its cache entry is kept for as long as the labels are."""
-        if features := self.features(video):
-            labelled.joined[self.name] = CachedRows(key=features.key, rows=features.rows, kind=self.archive.kind)
+        if not self.fault(video):
+            labelled.joined[self.name] = self.archive.cached_rows(self.items[video])
 
-    def departed(self, name: str, cached: CachedRows | None) -> Features | None:
-        """Of a recording that has left the archive, if the cache still has rows of today's kind."""
-        if cached and cached.kind == self.archive.kind and self.archive.holds(cached.key):
-            return self.archive.features_at(name, cached.key, cached.rows)
-        return None
+    def departed(self, name: str, labelled: Labelled) -> Features | None:
+        return self.archive.departed(name, labelled.joined.get(self.name))

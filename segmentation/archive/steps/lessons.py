@@ -16,7 +16,7 @@ from segmentation.labels.videos import assign_videos
 from segmentation.progress import warn
 from segmentation.segments import UNKNOWN, Segments
 from segmentation.storage.out.cache import digest
-from segmentation.storage.out.people import CachedRows, Labelled, Labels, Marked, Names
+from segmentation.storage.out.people import Labelled, Labels, Marked, Names
 from segmentation.storage.out.results import Item
 
 
@@ -69,15 +69,12 @@ class Classroom:
             if not labelled.content and item and archive.features(item).timeline.frames[-1] == labelled.frames[-1]:
                 labelled.content = item.content
             if item := self._footage(labelled):
-                labelled.activity, labelled.cached = item.activity, self._cached(item)
+                labelled.activity, labelled.cached = item.activity, archive.cached_rows(item)
 
     def _footage(self, labelled: Labelled) -> Item | None:
         """Under its own name, or under the one that it was moved to."""
         item = self._by_name.get(labelled.video)
         return item if item and item.content == labelled.content else self._by_content.get(labelled.content)
-
-    def _cached(self, item: Item) -> CachedRows:
-        return CachedRows(key=item.key, rows=self._archive.features(item).rows, kind=self._archive.kind)
 
     def _tied(
         self, annotation: Annotation, item: Item, earlier: Labelled | None, source: str, names: Names
@@ -104,7 +101,7 @@ class Classroom:
             meanings=meanings,
             given=given,
             origin_s=item.origin_s,
-            cached=self._cached(item),
+            cached=self._archive.cached_rows(item),
         )
 
     def _videos(self) -> list[str]:
@@ -154,18 +151,18 @@ class Classroom:
                 lessons[item.video] = Lesson(item.activity, archive.features(item), truth, True, labelled)
                 warnings.pop(item.video, None)
                 continue
-            key, rows, kind = labelled.cached.key, labelled.cached.rows, labelled.cached.kind
-            name = f"\0{labelled.content or key}"
-            joined = [stream.departed(name, labelled.joined.get(stream.name)) for stream in archive.joined.values()]
-            if teaches := kind == archive.kind and archive.holds(key) and all(joined):
-                features = archive.features_at(name, key, rows)._replace(joined=tuple(filter(None, joined)))
+            name = f"\0{labelled.content or labelled.cached.key}"
+            own = archive.departed(name, labelled.cached)
+            joined = [stream.departed(name, labelled) for stream in archive.joined.values()]
+            if own and all(joined):
+                features = own._replace(joined=tuple(filter(None, joined)))
                 lessons[name] = Lesson(labelled.activity, features, labelled.segments, False, labelled)
             if labelled.video in self._by_name:
                 warnings[labelled.video] = (
                     f"{labelled.video} was replaced after it was labelled, so its labels do not apply to it; "
                     "label it again, or run once with --same-footage if it shows the same"
                 )
-            elif not teaches:
+            elif not (own and all(joined)):
                 warnings[labelled.video] = (
                     f"the labels of {labelled.video} are kept, but teach nothing until it is back"
                 )

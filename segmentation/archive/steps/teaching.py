@@ -70,7 +70,7 @@ class Teaching:
         notes.motion_fps = fps and motion_rate(given.pace(), fps, notes.motion_fps)
         if notes.motion_fps:
             stream = self.motion_at(notes.motion_fps)
-            kept = [stream.departed(lesson.features.name, lesson.stored.joined.get(stream.name)) for lesson in gone]
+            kept = [stream.departed(lesson.features.name, lesson.stored) for lesson in gone]
             moving = self._read_motion(stream) if all(kept) else []
             if moving and all(recording.fast[0] for recording in moving if recording.name in truth):
                 present = moving
