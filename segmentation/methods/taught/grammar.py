@@ -1,6 +1,6 @@
 """Order and duration: which step follows which two, and how long each lasts."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,14 +43,12 @@ class Grammar(NamedTuple):
         end, bigrams = classes, np.zeros((classes + 1, classes + 1))
         trigrams = defaultdict[tuple[int, int], np.ndarray](lambda: np.zeros(classes + 1))
         durations = defaultdict[tuple[int, int], np.ndarray](lambda: np.zeros(2))
-        pairs = Counter[tuple[int, int]]()
         for path, weight in paths:
             order = [end if path.opens else NO_LABEL, *path.labels.tolist(), end if path.closes else NO_LABEL]
             for before, step, after, length in zip(order, order[1:], order[2:], path.lengths, strict=False):
                 if NO_LABEL not in (before, step):
                     bigrams[before, step] += weight
                 if NO_LABEL not in (before, step, after):
-                    pairs[before, step] += weight  # type: ignore[assignment]
                     trigrams[before, step][after] += weight
                     for node in ((before, step), (NO_LABEL, step)):
                         durations[node] += weight * length, weight
@@ -59,7 +57,8 @@ class Grammar(NamedTuple):
 
         anywhere = np.sqrt(bigrams.sum(0) + 1) * (1 - np.eye(classes + 1))
         bigrams = _smoothed(bigrams, anywhere / anywhere.sum(1, keepdims=True), _BIGRAM_BACK_OFF)
-        nodes = [(NO_LABEL, step) for step in range(classes)] + [pair for pair, _ in pairs.most_common(_MOST_PAIRS)]
+        commonest = sorted(trigrams, key=lambda pair: -durations[pair][1])[:_MOST_PAIRS]
+        nodes = [(NO_LABEL, step) for step in range(classes)] + commonest
         steps = np.array([step for _, step in nodes])
         following = _smoothed(np.array([trigrams[node] for node in nodes]), bigrams[steps], _TRIGRAM_BACK_OFF)
         entered = np.tile(np.arange(classes), (classes + 1, 1))
