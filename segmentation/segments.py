@@ -56,7 +56,7 @@ class Segments:
         cls, labels: np.ndarray, timeline: Timeline | None = None, confidence: np.ndarray | None = None
     ) -> "Segments":
         """Join equal neighbours among per-row labels. Confidence is averaged over frames."""
-        frames, seconds = timeline or Timeline.of_rows(len(labels), None)
+        frames, seconds, _ = timeline or Timeline.of_rows(len(labels), None)
         edges = run_edges(labels)
         if confidence is not None:
             confidence = np.add.reduceat(confidence * np.diff(frames), edges[:-1]) / np.diff(frames[edges])

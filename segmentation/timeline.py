@@ -4,12 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Containers round timestamps to the millisecond.
+_ROUNDING_S = 0.0011
+
 
 class Timeline(NamedTuple):
-    """Row i covers `frames[i]` up to `frames[i + 1]`, and likewise in `seconds` where those are known."""
+    """Row i covers `frames[i]` up to `frames[i + 1]`, and likewise in `seconds` where those are known.
+
+    Where a video's rate varies within its rows, `frame_times` has the seconds of every frame, and of the end.
+    """
 
     frames: np.ndarray
     seconds: np.ndarray | None
+    frame_times: np.ndarray | None = None
+
+    @classmethod
+    def of_video(cls, frames: np.ndarray, frame_times: np.ndarray) -> "Timeline":
+        steady = np.interp(np.arange(len(frame_times)), frames, frame_times[frames])
+        varies = np.abs(steady - frame_times).max() > _ROUNDING_S
+        return cls(frames, frame_times[frames], frame_times if varies else None)
 
     @classmethod
     def of_rows(cls, rows: int, fps: float | None) -> "Timeline":
@@ -25,13 +38,22 @@ class Timeline(NamedTuple):
         return self.frames if self.seconds is None else self.seconds
 
     @property
+    def finest(self) -> "Timeline":
+        """The one to interpolate in, between frames and seconds."""
+        return self if self.frame_times is None else Timeline(np.arange(len(self.frame_times)), self.frame_times)
+
+    def seconds_at(self, frames: np.ndarray) -> np.ndarray | None:
+        finest = self.finest
+        return None if finest.seconds is None else np.asarray(np.interp(frames, finest.frames, finest.seconds))
+
+    @property
     def middles(self) -> np.ndarray:
         """The frame in the middle of each row."""
         return np.asarray((self.frames[:-1] + self.frames[1:] - 1) // 2).clip(min=0)
 
     def at(self, edges: np.ndarray) -> "Timeline":
         """The timeline of coarser rows, which lie between these of its edges."""
-        return Timeline(self.frames[edges], None if self.seconds is None else self.seconds[edges])
+        return Timeline(self.frames[edges], None if self.seconds is None else self.seconds[edges], self.frame_times)
 
     def around(self, samples: np.ndarray) -> "Timeline":
         """The timeline of some of its rows, each standing for the rows nearer to it than to its neighbours."""

@@ -189,6 +189,6 @@ class Annotation:
 
     def on_rows(self, timeline: Timeline, warn: Warn, origin_s: float, *, sliver: int) -> np.ndarray:
         """Each row's label. An unlabelled stretch is background, or UNKNOWN if it has fewer rows than `sliver`."""
-        labels = replace(self, complete=False).on_frames(timeline, warn, UNKNOWN, origin_s).at(timeline.middles)
+        labels = replace(self, complete=False).on_frames(timeline.finest, warn, UNKNOWN, origin_s).at(timeline.middles)
         lengths = np.diff(run_edges(labels))
         return np.where((labels == UNKNOWN) & np.repeat(lengths >= sliver, lengths), BACKGROUND, labels)

@@ -54,4 +54,4 @@ def resample_video(file: BinaryIO, fps: float, longest_side: int) -> Iterator[Re
             raise BadRecording("no frame could be decoded")
         edges = np.array([0, *firsts[1:], len(times)])
         times.append(times[-1] + video.clock.gap_s)
-        yield video.ending(Timeline(edges, np.array(times)[edges]))
+        yield video.ending(Timeline.of_video(edges, np.array(times)))

@@ -90,4 +90,5 @@ def sample_video(file: BinaryIO, sampling: Sampling, lag_s: float = PARTNER_LAG_
         if batch:
             yield Pairs(*map(np.array, zip(*batch, strict=True)))
         times.append(times[-1] + video.clock.gap_s)
-        yield video.ending(Timeline(np.arange(len(times)), np.array(times)).around(np.array(sampled)))
+        rows = Timeline.of_rows(len(times) - 1, None).around(np.array(sampled))
+        yield video.ending(Timeline.of_video(rows.frames, np.array(times)))

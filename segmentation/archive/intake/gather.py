@@ -279,6 +279,4 @@ class Archive:
             return segments
         if not self.own_seconds:
             return replace(segments, seconds=Timeline.of_frames(segments.frames, self.fps).seconds)
-        frames, seconds = self.features(item).timeline
-        assert seconds is not None
-        return replace(segments, seconds=np.interp(segments.frames, frames, seconds))
+        return replace(segments, seconds=self.features(item).timeline.seconds_at(segments.frames))

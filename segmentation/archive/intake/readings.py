@@ -44,7 +44,7 @@ def reading_warnings(archive: Archive, items: list[Item]) -> list[str]:
         cells = sum(item.damaged for item in filled)
         warnings.append(f"filled {cells:,} missing cells from their neighbours, in {_some(filled)}")
     if (timed := [item for item in usable if item.clock == "seconds"]) and not archive.own_seconds:
-        frames, seconds = archive.features(timed[0])._replace(own_seconds=True).timeline
+        frames, seconds, _ = archive.features(timed[0])._replace(own_seconds=True).timeline
         assert seconds is not None
         if not archive.fps:
             warnings.append(f"only {_some(timed)} have times, so the result has no seconds; give --feature-fps")

@@ -83,7 +83,7 @@ class Classroom:
         if earlier and (earlier.content, earlier.given) == (item.content, given):
             return earlier
         timeline = self._archive.features(item).timeline
-        words = annotation.on_frames(timeline, warn, UNKNOWN, item.origin_s)
+        words = annotation.on_frames(timeline.finest, warn, UNKNOWN, item.origin_s)
         meanings = steps_meant(
             words.labels.tolist(),
             earlier=earlier.meanings if earlier else {},
@@ -92,8 +92,9 @@ class Classroom:
             in_use={label for labelled in self.labels.in_use() for label in labelled.meanings.values()},
         )
         steps = words.renamed(meanings)
-        seconds = None if timeline.seconds is None else np.interp(steps.frames, timeline.frames, timeline.seconds)
-        marked = Marked.of(item.video, item.content, Segments(steps.labels, steps.frames, seconds))
+        marked = Marked.of(
+            item.video, item.content, Segments(steps.labels, steps.frames, timeline.seconds_at(steps.frames))
+        )
         return Labelled(
             **dict(marked),
             activity=item.activity,

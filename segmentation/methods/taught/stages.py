@@ -96,10 +96,8 @@ def _segments(found: Labelling, classes: list[str], timeline: Timeline) -> Segme
     frames = np.interp(found.path.edges, np.arange(len(timeline.frames)), timeline.frames).round().astype(int)
     lasting = np.diff(frames) > 0
     frames = np.append(0, frames[1:][lasting])
-    seconds = None if timeline.seconds is None else np.interp(frames, timeline.frames, timeline.seconds)
-    return Segments.from_rows(
-        np.array(classes)[found.path.labels[lasting]], Timeline(frames, seconds), found.confidence[lasting]
-    )
+    labels = np.array(classes)[found.path.labels[lasting]]
+    return Segments.from_rows(labels, Timeline(frames, timeline.seconds_at(frames)), found.confidence[lasting])
 
 
 def _label(arrays: Callable[[], Arrays], batch: list[tuple[FeatureSource, Given]]) -> list[tuple[Segments, bool]]:

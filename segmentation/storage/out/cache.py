@@ -56,5 +56,7 @@ def get(out: Store, key: str) -> Cached:
     except formats.DAMAGE as error:
         out.delete([name])
         raise CacheMiss(str(error)) from None
-    timeline = Timeline(arrays["frames"], arrays.get("seconds")) if "frames" in arrays else None
+    timeline = (
+        Timeline(arrays["frames"], arrays.get("seconds"), arrays.get("frame_times")) if "frames" in arrays else None
+    )
     return Cached(arrays["features"], timeline, **{name: header[name] for name in _IN_HEADER if name in header})
