@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import ClassVar, Self
 
 from segmentation.redaction import without_secrets
 
@@ -19,7 +19,12 @@ def warn(message: str) -> None:
 
 
 class Progress:
-    """Also keeps the seconds that each stage took."""
+    """Also keeps the seconds that each stage took.
+
+    A process's `watcher` is told each message, and each stage's name with how many are done of how many.
+    """
+
+    watcher: ClassVar[Callable[[str, int, int], object]] = staticmethod(lambda text, done, total: None)
 
     def __init__(self, quiet: bool = False) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
@@ -43,6 +48,7 @@ class Progress:
             self._bars.stop()
 
     def say(self, message: str) -> None:
+        Progress.watcher(message, 0, 0)
         if not self._quiet:
             warn(message)
 
@@ -71,7 +77,9 @@ class Progress:
             elif done == total or time.monotonic() - last_line > _LINE_EVERY_S:
                 last_line = time.monotonic()
                 self.say(f"{name}: {done:,}/{total:,}")
+            Progress.watcher(name, done, total)
 
+        Progress.watcher(name, 0, total)
         with self.timed(name):
             yield advance
 

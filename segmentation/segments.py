@@ -14,17 +14,25 @@ from segmentation.timeline import Timeline
 BACKGROUND = "background"
 # Of a stretch that nobody has labelled.
 UNKNOWN = ""
+# Hangul's fillers, and the blank of Braille.
+_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
+
+
+def _is_visible(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LNPS" and character not in _BLANK_LETTERS
 
 
 def tidy_label(label: str) -> str:
-    """On one line, with single spaces and nothing that does not print."""
+    """On one line, with single spaces and nothing that does not print. Empty if nothing in it can be seen."""
     words = unicodedata.normalize("NFC", label).split()
-    return "".join(c for c in " ".join(words) if unicodedata.category(c) not in ("Cc", "Cs", "Cn")).strip()
+    text = "".join(c for c in " ".join(words) if unicodedata.category(c) not in ("Cc", "Cs", "Cn")).strip()
+    return text if any(map(_is_visible, text)) else ""
 
 
 def label_key(label: str) -> str:
-    """The same for all ways to type one label: in any letter case or width, and with a full stop or without."""
-    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+    """The same for all labels that read alike: in any letter case or width, and with a full stop or without."""
+    seen = "".join(c for c in label if unicodedata.category(c) != "Cf")
+    return unicodedata.normalize("NFKC", seen).casefold().strip().removesuffix(".")
 
 
 def step_label(number: int) -> str:
@@ -95,9 +103,10 @@ class Segments:
         return np.asarray(self.labels[self.index_at(frames)])
 
     def timed(self) -> Iterator[tuple[str, float, float]]:
-        """Each segment's label, start and end in seconds."""
+        """Each labelled segment's label, start and end in seconds."""
         assert self.seconds is not None
-        return zip(self.labels.tolist(), self.seconds.tolist(), self.seconds[1:].tolist(), strict=False)
+        rows = zip(self.labels.tolist(), self.seconds.tolist(), self.seconds[1:].tolist(), strict=False)
+        return (row for row in rows if row[0] != UNKNOWN)
 
     def renamed(self, names: dict[str, str]) -> "Segments":
         if names.keys().isdisjoint(self.labels.tolist()):
@@ -110,16 +119,20 @@ class Segments:
 
     def corrected(self, truth: "Segments", *, sure: bool = True) -> "Segments":
         """Wherever `truth` has a label it stands, to the frame. Unless it is `sure`, confidence stays as it is."""
-        assert self.confidence is not None
         edges = np.union1d(self.frames, truth.frames)
         given = np.where(edges[:-1] < truth.frames[-1], truth.at(edges[:-1]), UNKNOWN)
-        confidence = np.where((given != UNKNOWN) & sure, 1, self.confidence[self.index_at(edges[:-1])])
-        seconds = None
+        confidence = seconds = None
+        if self.confidence is not None:
+            confidence = np.where((given != UNKNOWN) & sure, 1, self.confidence[self.index_at(edges[:-1])])
         if self.seconds is not None and truth.seconds is not None:
             own, theirs = (np.interp(edges, segments.frames, segments.edges) for segments in (self, truth))
             seconds = np.where(np.isin(edges, self.frames), own, theirs)
         labels = np.where(given == UNKNOWN, self.at(edges[:-1]), given)
         return self.from_rows(labels, Timeline(edges, seconds), confidence)
+
+    def over(self, other: "Segments") -> "Segments":
+        """With the other's labels where it has none. The other may end sooner."""
+        return self.corrected(other).corrected(self)
 
 
 def overlay(first: Segments, second: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -274,6 +274,7 @@ class ExportSettings(Settings):
     format: Literal["csv", "frames", "elan", "vtt", "labelstudio", "activitynet"] = Field(
         description="frames, elan and vtt write a file for each video into the folder DEST; the others one file."
     )
+    checked: bool = Field(False, description="Only what a person gave or confirmed.")
     overwrite: bool = Field(False, description="Replace files in DEST that differ. They may hold corrections.")
 
 

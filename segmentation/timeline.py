@@ -42,6 +42,16 @@ class Timeline(NamedTuple):
         """The one to interpolate in, between frames and seconds."""
         return self if self.frame_times is None else Timeline(np.arange(len(self.frame_times)), self.frame_times)
 
+    @property
+    def is_steady(self) -> bool:
+        """Whether its frames come at one rate from end to end."""
+        if self.seconds is None or self.frame_times is not None:
+            return self.seconds is None
+        frames, seconds = self.frames[:-1], self.seconds[:-1]  # the last frame's length is a guess
+        if len(frames) < 3:
+            return False
+        return bool(np.abs(np.interp(frames, frames[[0, -1]], seconds[[0, -1]]) - seconds).max() <= _ROUNDING_S)
+
     def seconds_at(self, frames: np.ndarray) -> np.ndarray | None:
         finest = self.finest
         return None if finest.seconds is None else np.asarray(np.interp(frames, finest.frames, finest.seconds))

@@ -26,7 +26,9 @@ def _of_discovery(settings: DiscoverSettings, *, taught: bool) -> Idle:
     if taught:
         yield ["steps"], "where labels set the steps"
     if not settings.labels or settings.frozen:
-        yield ("background", "tier", "label_fps", "label_column", "same_footage"), "without --labels"
+        yield ("background", "tier", "label_fps", "label_column"), "without --labels"
+    if not taught:
+        yield ["same_footage"], "without --labels"
     if settings.clustering == "kmeans" or (settings.method == "cte" and not settings.clustering):
         yield ("assignment", "temporal_sigma", "spatial_sigma"), "with k-means"
     if settings.decoding in ("mallows", "none"):

@@ -26,7 +26,8 @@ def history_after(run: str, before: RunRecord | None, keep_runs: int) -> list[st
 
 
 def _stamp(record: RunRecord) -> dict[str, str]:
-    return {"run": record.run, "names": digest(record.names), "report": str(versions.REPORT)}
+    shown = record.model_dump(include={"names", "arrangements"})
+    return {"run": record.run, "names": digest(shown), "report": str(versions.REPORT)}
 
 
 def _drawn(result: Result) -> dict[str, bytes]:

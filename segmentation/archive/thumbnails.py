@@ -43,7 +43,7 @@ def _grab(patience_s: float, batch: list[_Wanted]) -> list[Thumbnail]:
     return pictures
 
 
-def _typical(segments: dict[str, Segments]) -> dict[str, list[tuple[str, int]]]:
+def typical(segments: dict[str, Segments]) -> dict[str, list[tuple[str, int]]]:
     """Each label's segments, the confident ones of a usual length first, and each video's best before any second."""
     found = defaultdict(list)
     for video, steps in segments.items():
@@ -78,7 +78,7 @@ def find_thumbnails(
     shown = {(p.video, int(result.segments[p.video].index_at(p.frame))) for p in kept}
     wanted = defaultdict(list)
     for activity, videos in result.videos().items():
-        for label, segments in _typical({video: result.segments[video] for video in videos}).items():
+        for label, segments in typical({video: result.segments[video] for video in videos}).items():
             fresh = [s for s in segments if s not in shown and (e := recordings[s[0]].entry) and not e.archived]
             for video, index in fresh[: each - counts[activity, label]]:
                 wanted[video].append(index)

@@ -16,6 +16,7 @@ def export(
     dest: Annotated[Path, "A folder, or a .csv or .json file: a path or s3:// URI."],
     *,
     format: str | None = None,
+    checked: bool | None = None,
     overwrite: bool | None = None,
     config: Config = None,
 ) -> list[str]:

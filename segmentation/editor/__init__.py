@@ -1,1 +1,1 @@
-"""The server of `view`."""
+"""`view`: the editor's server, and in `page/` what it shows."""

@@ -1,129 +1,168 @@
-"""`view`: the report on loopback, where segments play and steps can be named."""
+"""The editor over HTTP, on loopback. It answers only below a random path, which no other page or user can know."""
 
-import json
-import math
+import asyncio
 import secrets
+import socket
+import struct
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from functools import partial
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import chain
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from segmentation.analysis.statistics import describe
-from segmentation.archive.steps.names import apply_names
-from segmentation.errors import ActionsegError, BadRecording
-from segmentation.features.decoding import decoded
-from segmentation.report.page import render
-from segmentation.storage import Location, open_parent
-from segmentation.storage.out.kept import Kept
-from segmentation.storage.out.results import Result
-from segmentation.storage.out.runs import Out
-from segmentation.storage.source.recordings import Recording, recording_uri
-from segmentation.storage.source.suffixes import on_disk
-from segmentation.video.isolation import stop_child
-from segmentation.video.seeking import clip
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, validate_call
 
-_LONGEST_CLIP_S, _PATIENCE_S, _LARGEST_REQUEST = 600, 60, 1 << 16
+from segmentation.editor import views
+from segmentation.editor.changes.splitting import Split
+from segmentation.editor.changes.steps import StepChange
+from segmentation.editor.changes.strokes import Correction
+from segmentation.editor.desk import Desk, Done, Undo
+from segmentation.editor.workspace import Conflict
+from segmentation.errors import ActionsegError, StorageError
+
+_PAGE, _LARGEST_REQUEST = Path(__file__).with_name("page"), 16 << 20
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_READS = (
+    views.state,
+    views.recording,
+    views.footage,
+    views.recordings,
+    views.ribbons,
+    views.queue,
+    views.overview,
+    views.examples,
+)
+Route = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
-class ReportServer(ThreadingHTTPServer):
-    """Answers only below a random path, which another page or another user of the machine cannot know."""
+class _Frames(BaseModel):
+    """So many frames from the `first`, at a distance of `every`."""
 
-    def __init__(self, out: Location, port: int = 0) -> None:
-        self.out = Out(out)
-        self._kept = Kept(self.out)
-        self._shown = self._kept.current()
-        try:
-            super().__init__(("127.0.0.1", port), _Handler)
-        except (OSError, OverflowError) as error:
-            raise ActionsegError(f"cannot listen on port {port}: {error}") from None
-        self.secret = f"/{secrets.token_urlsafe(24)}/"
-        self.url = f"http://127.0.0.1:{self.server_port}{self.secret}"
-
-    def server_bind(self) -> None:
-        """Without the base class's look-up of the host's name."""
-        self.socket.bind(self.server_address)
-        self.server_port = self.socket.getsockname()[1]
-
-    def _result(self) -> Result:
-        if self.out.head().run != self._shown.record.run:
-            self._shown = self.out.current()
-        return self._shown
-
-    def page(self) -> bytes:
-        result = self._kept.named(self._result())
-        return render(result, describe(result), live=True)
-
-    def clip(self, video: str, start: float, end: float) -> Iterable[bytes]:
-        result = self._result()
-        if video not in result.segments or not (0 <= start <= end < math.inf):
-            raise ActionsegError("the result has no such stretch of video")
-        store, key = open_parent(uri := recording_uri(result.record.folder, video))
-        if not store.find(key):
-            store, key = open_parent(on_disk(uri))
-        end = min(end, start + _LONGEST_CLIP_S)
-        stretch = partial(clip, start=start, end=end, length_s=result.segments[video].edges[-1])
-        pieces = decoded(Recording(video, result.activities[video], store, store.stat(key)), stretch, _PATIENCE_S)
-        return chain([next(pieces)], pieces)
+    video: str
+    first: int
+    count: Annotated[int, Field(ge=1, le=32)] = 1
+    every: Annotated[int, Field(ge=1)] = 1
+    side: Annotated[Literal[480, 960], BeforeValidator(int)] = 960
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: ReportServer
-
-    def _reply(self, status: HTTPStatus, kind: str, pieces: Iterable[bytes]) -> None:
-        self.send_response(status)
-        for header in (_HEADERS | {"Content-Type": kind}).items():
-            self.send_header(*header)
-        self.end_headers()
-        with suppress(ConnectionError, ActionsegError, BadRecording):
-            for piece in pieces:
-                self.wfile.write(piece)
-
-    def _is_ours(self) -> bool:
+def _guard(secret: str) -> Any:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         """The Host shuts out a name that was rebound to loopback, and the Origin any other page."""
-        host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
-        own_page = origin == f"http://{host}" or (origin is None and self.command == "GET")
-        knows = secrets.compare_digest(self.path[: len(self.server.secret)].encode(), self.server.secret.encode())
-        return knows and own_page and host.rpartition(":")[0] in ("127.0.0.1", "localhost")
-
-    def _answer(self) -> tuple[str, Iterable[bytes]]:
-        url = urlsplit(self.path[len(self.server.secret) :])
-        match self.command, url.path:
-            case "GET", "":
-                return "text/html; charset=utf-8", [self.server.page()]
-            case "GET", "clip":
-                query = dict(parse_qsl(url.query))
-                return "video/mp4", self.server.clip(query["video"], float(query["start"]), float(query["end"]))
-            case "POST", "name":
-                asked = json.loads(self.rfile.read(max(min(int(self.headers["Content-Length"]), _LARGEST_REQUEST), 0)))
-                wanted = {str(asked["label"]): str(asked["name"])}
-                names = apply_names(self.server.out.store.root, wanted, asked["activity"])
-                return "application/json", [json.dumps(names).encode()]
-        raise ActionsegError("no such page")
-
-    def do_GET(self) -> None:
+        host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
+        own_page = origin == f"http://{host}" or (origin is None and request.method in ("GET", "HEAD"))
+        knows = secrets.compare_digest(request.raw_path[: len(secret)].encode(errors="replace"), secret.encode())
+        if not (knows and own_page and host.rpartition(":")[0] in ("127.0.0.1", "localhost")):
+            raise web.HTTPForbidden(text="open the address that actionseg view printed")
         try:
-            if self._is_ours():
-                self._reply(HTTPStatus.OK, *self._answer())
-            else:
-                self._reply(HTTPStatus.FORBIDDEN, "text/plain", [b"open the address that actionseg view printed"])
-        except (ActionsegError, BadRecording, KeyError, ValueError, TypeError) as error:
-            self._reply(HTTPStatus.BAD_REQUEST, "text/plain; charset=utf-8", [str(error).encode()])
-        finally:
-            stop_child(threading.get_ident())
+            return await handler(request)
+        except Conflict as error:
+            raise web.HTTPConflict(text=str(error)) from None
+        except StorageError as error:
+            raise web.HTTPBadGateway(text=str(error)) from None
+        except ActionsegError as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+        except ValidationError as error:
+            raise web.HTTPBadRequest(text=error.errors()[0]["msg"]) from None
 
-    do_POST = do_GET
+    return guard
 
-    def log_message(self, format: str, *arguments: Any) -> None:
-        """Requests hold the secret, so they are not logged."""
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+
+
+def _routes(desk: Desk) -> Iterator[tuple[str, str, Route]]:
+    def reading(view: Callable[..., Any], kind: str | None = None, **headers: str) -> Route:
+        checked = partial(validate_call(config={"arbitrary_types_allowed": True})(view), desk)
+
+        async def read(request: web.Request) -> web.Response:
+            answer = await asyncio.to_thread(checked, **request.query)
+            return web.Response(body=answer, content_type=kind, headers=headers) if kind else web.json_response(answer)
+
+        return read
+
+    def changing(do: Callable[[Any], Done], kind: type[BaseModel]) -> Route:
+        async def change(request: web.Request) -> web.Response:
+            done = await asyncio.to_thread(do, kind.model_validate_json(await request.read()))
+            return web.json_response(done._asdict())
+
+        return change
+
+    def starting(do: Callable[[], None]) -> Route:
+        async def start(request: web.Request) -> web.Response:
+            return web.json_response(await asyncio.to_thread(do))
+
+        return start
+
+    async def page(request: web.Request) -> web.FileResponse:
+        return web.FileResponse(_PAGE / "index.html")
+
+    async def frames(request: web.Request) -> web.Response:
+        """Each JPEG follows its length."""
+        asked = _Frames.model_validate(dict(request.query))
+        wanted = range(asked.first, asked.first + asked.count * asked.every, asked.every)
+        jpegs = await asyncio.wrap_future(desk.pictures.read(desk.now.run, asked.video, wanted, asked.side))
+        return web.Response(body=b"".join(struct.pack(">I", len(jpeg)) + jpeg for jpeg in jpegs))
+
+    yield "GET", "", page
+    yield "GET", "frames", frames
+    yield "GET", "picture", reading(views.picture, "image/jpeg")
+    # The report states its own policy.
+    yield "GET", "report", reading(views.report, "text/html", **{"Content-Security-Policy": "frame-ancestors 'none'"})
+    yield from (("GET", view.__name__, reading(view)) for view in _READS)
+    yield "POST", "correct", changing(desk.correct, Correction)
+    yield "POST", "step", changing(desk.change_step, StepChange)
+    yield "POST", "split", changing(desk.split, Split)
+    yield "POST", "undo", changing(desk.undo, Undo)
+    yield "POST", "run", starting(desk.run)
+    yield "POST", "bring-back", starting(desk.bring_back)
+
+
+def _application(desk: Desk, secret: str) -> web.Application:
+    application = web.Application(middlewares=[_guard(secret)], client_max_size=_LARGEST_REQUEST)
+    application.on_response_prepare.append(_add_headers)
+    for method, name, route in _routes(desk):
+        application.router.add_route(method, secret + name, route)
+    application.router.add_static(f"{secret}page", _PAGE)
+    return application
+
+
+def listening(port: int) -> socket.socket:
+    """A port that was just in use can be taken again at once."""
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        raise ActionsegError(f"cannot listen on port {port}: {error}") from None
+
+
+@contextmanager
+def serving(desk: Desk, listener: socket.socket) -> Iterator[str]:
+    """In a thread of its own. Gives the page's address. Requests hold the secret, so none is logged."""
+    secret, loop = f"/{secrets.token_urlsafe(24)}/", asyncio.new_event_loop()
+    runner = web.AppRunner(_application(desk, secret), access_log=None, handler_cancellation=True, shutdown_timeout=1)
+    (thread := threading.Thread(target=loop.run_forever, daemon=True)).start()
+
+    def wait_for(work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, loop).result()
+
+    try:
+        wait_for(runner.setup())
+        wait_for(web.SockSite(runner, listener).start())
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}{secret}"
+    finally:
+        wait_for(runner.cleanup())
+        wait_for(loop.shutdown_default_executor())
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

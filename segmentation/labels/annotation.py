@@ -71,8 +71,9 @@ class Annotation:
     """`names` has what the file calls its video, the most telling first. `file` is where that file is, for messages.
 
     `fps` is the rate at which it counts frames, if not the video's. A `dense` one labels every frame, so its length
-    must be the video's. In a `complete` one, what is left out is background. Times `on_player_clock` begin with the
-    sound where that comes before the picture. `tier` tells it from another annotation of the same video.
+    must be the video's. What is left out is background in a `complete` one, and unknown in a `partial` one. Times
+    `on_player_clock` begin with the sound where that comes before the picture. `tier` tells it from another annotation
+    of the same video.
     """
 
     names: list[VideoName]
@@ -82,6 +83,7 @@ class Annotation:
     fps: float | None = None
     dense: bool = False
     complete: bool = False
+    partial: bool = False
     on_player_clock: bool = False
     tier: str | None = None
     # Of several cameras in one file, any one will do.
@@ -163,7 +165,8 @@ class Annotation:
 
     def on_frames(self, video: Segments | Timeline, warn: Warn, gap: str = BACKGROUND, origin_s: float = 0) -> Segments:
         """The labels on the frames of a video, whose first is shown at `origin_s`. Unlabelled stretches get `gap`."""
-        total, gap, count = int(video.frames[-1]), BACKGROUND if self.complete else gap, len(self.intervals.rows)
+        total, count = int(video.frames[-1]), len(self.intervals.rows)
+        gap = BACKGROUND if self.complete else UNKNOWN if self.partial else gap
         if not count:
             return Segments(np.array([gap]), np.array([0, total]))
         edges, in_frames = self._frame_edges(video, origin_s, warn)
@@ -188,7 +191,9 @@ class Annotation:
         return Segments.from_rows(labels[lasting].astype(str), Timeline(np.append(0, edges[1:][lasting]), None))
 
     def on_rows(self, timeline: Timeline, warn: Warn, origin_s: float, *, sliver: int) -> np.ndarray:
-        """Each row's label. An unlabelled stretch is background, or UNKNOWN if it has fewer rows than `sliver`."""
+        """Each row's label. An unlabelled stretch is background, unless it is `partial` or under `sliver` rows."""
         labels = replace(self, complete=False).on_frames(timeline.finest, warn, UNKNOWN, origin_s).at(timeline.middles)
+        if self.partial:
+            return labels
         lengths = np.diff(run_edges(labels))
         return np.where((labels == UNKNOWN) & np.repeat(lengths >= sliver, lengths), BACKGROUND, labels)

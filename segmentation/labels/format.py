@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, VideoName, Warn
-from segmentation.segments import Segments
+from segmentation.segments import UNKNOWN, Segments
 from segmentation.settings import LabelSettings
 from segmentation.storage.source.suffixes import suffix_of
 from segmentation.tables.sheets import Sheet, is_text, sheets_of, text_sheets
@@ -19,6 +19,8 @@ from segmentation.tables.text import Text, to_text
 T = TypeVar("T")
 # The tier that `export` writes.
 OWN_TIER = "steps"
+# A key and its value, by which an export says that what it leaves out is not background.
+GAPS, UNCHECKED = "gaps", "unchecked"
 
 
 class NotLabels(ActionsegError):
@@ -116,18 +118,26 @@ class Exported(NamedTuple):
     segments: Segments
     origin_s: float = 0.0
 
+    @property
+    def partial(self) -> bool:
+        return UNKNOWN in self.segments.labels
+
     def on_player_clock(self) -> list[tuple[str, float, float]]:
         return [(label, start + self.origin_s, end + self.origin_s) for label, start, end in self.segments.timed()]
 
 
 class Writer(NamedTuple):
-    """`write` is given one video for each file if it is `per_video`, and otherwise all. `beside` are further files."""
+    """`write` is given one video for each file if it is `per_video`, and otherwise all. `beside` are further files.
+
+    A `dense` one cannot leave a frame out.
+    """
 
     name: str
     suffix: str
     write: Callable[[Sequence[Exported]], bytes]
     per_video: bool = False
     needs_seconds: bool = True
+    dense: bool = False
     beside: tuple[tuple[str, Callable[[Sequence[Exported]], bytes]], ...] = ()
 
 

@@ -34,7 +34,8 @@ def _files(location: Location) -> tuple[Store, list[Entry]]:
 
 def _readings(location: Location, settings: LabelSettings, warn: Warn, used: set[str]) -> list[Reading]:
     if (folder := open_store(location)).find(layout.MARKER):
-        return [read_result(Kept(Out(location)).published()[0], folder.uri(layout.SEGMENTS))]
+        segments, _, run = (kept := Kept(Out(location))).published()
+        return [read_result(kept.corrected(segments, run), folder.uri(layout.SEGMENTS))]
     store, entries = _files(location)
 
     def read(entry: Entry) -> Reading | NotLabels:

@@ -1,6 +1,6 @@
 """What the methods share: the workload that they are given, and how its recordings are sampled and batched."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -41,6 +41,11 @@ class Found(NamedTuple):
     shared: bool
 
 
+def drawn(names: Iterable[str], seed: int) -> list[str]:
+    """A sample by a hash of the name, so that tonight's is mostly last night's."""
+    return sorted(names, key=lambda name: digest(name, seed))[:_SAMPLE]
+
+
 class Workload(NamedTuple):
     """One activity's recordings. `prefix` starts each of its messages."""
 
@@ -50,9 +55,8 @@ class Workload(NamedTuple):
     prefix: str = ""
 
     def sample(self) -> list[FeatureSource]:
-        """Drawn by a hash of the name, so that tonight's sample is mostly last night's."""
-        drawn = sorted(self.recordings, key=lambda recording: digest(recording.name, self.settings.seed))
-        return sorted(drawn[:_SAMPLE], key=lambda recording: recording.name)
+        by_name = {recording.name: recording for recording in self.recordings}
+        return [by_name[name] for name in sorted(drawn(by_name, self.settings.seed))]
 
     def batches(self) -> list[list[FeatureSource]]:
         return batched(self.recordings, [recording.rows for recording in self.recordings], weight=30_000, most=32)

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from segmentation.analysis.arrangement import own_labels
 from segmentation.analysis.deviations import video_score
 from segmentation.analysis.statistics import Activity
 from segmentation.report.palette import COLOURS, ink
@@ -43,14 +44,14 @@ def _ribbons(activity: Activity, truth: dict[str, Segments], numbers: dict[str, 
     return ribbons
 
 
-def _arcs(activity: Activity, numbers: dict[str, int]) -> list[dict[str, Any]]:
+def _arcs(activity: Activity) -> list[dict[str, Any]]:
     """Forward moves arch above the steps, and moves back below them."""
-    arcs = []
+    arcs, places = [], {step.label: place for place, step in enumerate(activity.steps, 1)}
     for a, b, times, share in activity.moves()[:_ARCS]:
         if share >= _RAREST_ARC:
-            start, end = ((numbers[label] - 0.5) * _NODE_GAP for label in (a, b))
-            side = 1 if numbers[b] < numbers[a] else -1
-            rise = side * (12 + 36 * abs(numbers[b] - numbers[a]) ** 0.6)
+            start, end = ((places[label] - 0.5) * _NODE_GAP for label in (a, b))
+            side = 1 if places[b] < places[a] else -1
+            rise = side * (12 + 36 * abs(places[b] - places[a]) ** 0.6)
             controls = f"{start - 14 * side} {rise:.0f} {end + 22 * side} {rise:.0f}"
             path = f"M{start - 7 * side} {18 * side}C{controls} {end + 11 * side} {20 * side}"
             top = {"x": (start + end) / 2, "y": 0.75 * rise + 5 * side}
@@ -61,14 +62,13 @@ def _arcs(activity: Activity, numbers: dict[str, int]) -> list[dict[str, Any]]:
 def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> dict[str, Any]:
     found = [step.label for step in activity.steps if step.label != BACKGROUND]
     true = {label for video in truth.keys() & activity.segments.keys() for label in truth[video].labels.tolist()}
-    labels = [BACKGROUND, *found, *sorted(true - {*found, BACKGROUND, UNKNOWN})]
-    numbers = {label: number for number, label in enumerate(labels)} | {UNKNOWN: -1}
+    others = sorted(true - {*found, BACKGROUND, UNKNOWN})
+    labels, next_number = [BACKGROUND, *found, *others], max(activity.numbers.values()) + 1
+    numbers = activity.numbers | {label: number for number, label in enumerate(others, next_number)} | {UNKNOWN: -1}
     pictures = defaultdict(list)
     for video, _, frame, jpeg in result.thumbnails:
         if segments := activity.segments.get(video):
-            index = int(segments.index_at(frame))
-            start, end = segments.edges[index : index + 2]
-            pictures[str(segments.labels[index])].append((video, start, end, base64.b64encode(jpeg).decode()))
+            pictures[str(segments.at(frame))].append((video, base64.b64encode(jpeg).decode()))
     longest = max(np.percentile(step.durations, 98) for step in activity.steps if step.label in (found or labels))
     ribbons = _ribbons(activity, truth, numbers, _MOST_SEGMENTS * len(activity.segments) / len(result.segments))
     names = result.names(activity.name)
@@ -81,13 +81,14 @@ def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> 
         "expected": expected_accuracy(notes.estimates.values()),
         "expected_by_step": notes.expected_by_step(names),
         "numbers": numbers,
-        "own_labels": {label: [s for s in notes.used if names.get(s) == label] for label in labels},
+        "own_labels": own_labels(notes.used, names),
         "pictures": pictures,
         "longest": longest,
         "histograms": [np.histogram(s.durations.clip(max=longest), _BINS, (0, longest))[0] for s in activity.steps],
         "medians": [np.percentile(step.durations, [10, 50, 90]) for step in activity.steps],
-        "arcs": _arcs(activity, numbers),
-        "data": {"name": activity.name, "unit": activity.unit, "labels": labels, "ribbons": ribbons},
+        "arcs": _arcs(activity),
+        "labels": labels,
+        "data": {"unit": activity.unit, "labels": {numbers[label]: label for label in labels}, "ribbons": ribbons},
     }
 
 
@@ -107,8 +108,7 @@ def _span(low: float, high: float, unit: str) -> str:
     return f"{first.removesuffix(' ' + second.split()[-1])} to {second}"
 
 
-def render(result: Result, activities: list[Activity], *, live: bool = False) -> bytes:
-    """A `live` page also plays and names, through the server that sent it."""
+def render(result: Result, activities: list[Activity]) -> bytes:
     truth = result.named(result.truth)
     sections = [_section(result, activity, truth) for activity in activities]
     loader = jinja2.PackageLoader(__package__, "")
@@ -125,11 +125,9 @@ def render(result: Result, activities: list[Activity], *, live: bool = False) ->
     page = environment.get_template("report.html").render(
         record=result.record,
         format=FORMAT,
-        live=live,
-        playable=live and result.record.of_videos,
         sections=sections,
         colours=[(colour, ink(colour)) for colour in COLOURS],
-        most_steps=max(len(section["numbers"]) for section in sections),
+        most_steps=max(max(section["numbers"].values()) for section in sections),
         skipped=[item for item in result.items if item.reason],
         damaged=[item for item in result.items if item.damaged],
         most_listed=_MOST_LISTED,

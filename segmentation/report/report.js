@@ -1,7 +1,6 @@
-// Draws the ribbons a page at a time. Under `actionseg view` it also plays segments and names steps.
+// Draws the ribbons a page at a time.
 "use strict";
 const PAGE = 100;
-const playable = document.body.classList.contains("playable");
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 function element(tag, properties, ...children) {
@@ -21,7 +20,7 @@ function clock(thousandths) {
 }
 
 function setUp(section) {
-  const { name, unit, labels, ribbons } = JSON.parse(section.querySelector("script").textContent);
+  const { unit, labels, ribbons } = JSON.parse(section.querySelector("script").textContent);
   const all = ribbons.map(([video, confidence, deviation, runs, truth]) =>
     ({ video, confidence, deviation, runs, truth, length: runs.at(-1) }));
   all.sort((a, b) => byName(a.video, b.video));
@@ -30,15 +29,13 @@ function setUp(section) {
   const find = (selector) => section.querySelector(`.recordings ${selector}`);
   const [filter, sort, stretch, rows, next] = ["[type=search]", "select", "[type=checkbox]", ".rows", ".next"].map(find);
 
-  function fill(ribbon, { video, length }, runs, width, pixels) {
+  function fill(ribbon, { length }, runs, width, pixels) {
     ribbon.style.width = `${100 * width}%`;
     for (const [step, start, end] of segments(runs)) {
       const roomy = step > 0 && ((end - start) / length) * width * pixels > 15;
       const title = `${labels[step] ?? "not labelled"}: ${when(start)} to ${when(end)}`;
       const part = element("i", { className: `s${step}`, title }, roomy ? step : "");
       part.style.flex = `${(1000 * (end - start)) / length} 0 0`;
-      Object.assign(part.dataset, { video, start: start / 1000, end: end / 1000 });
-      if (playable) part.tabIndex = 0;
       ribbon.append(part);
     }
     return ribbon;
@@ -80,40 +77,6 @@ function setUp(section) {
     const one = all.find(({ video }) => video === ribbon.dataset.of);
     if (one) fill(ribbon, one, one.runs, 1, 350);
   }
-
-  section.addEventListener("input", (event) => event.target.setCustomValidity?.(""));
-  section.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    const input = event.target.querySelector("input");
-    const body = JSON.stringify({ activity: name, label: event.target.dataset.label, name: input.value });
-    const reply = await fetch("name", { method: "POST", body }).catch(() => null);
-    if (reply?.ok) return location.reload();
-    input.setCustomValidity(reply ? await reply.text() : "actionseg view has stopped");
-    input.reportValidity();
-  });
-}
-
-function setUpPlayer(player) {
-  const [video, caption, close] = ["video", "span", "button"].map((tag) => player.querySelector(tag));
-  function play(event) {
-    const stretch = event.target.closest("[data-start]")?.dataset;
-    if (!stretch) return;
-    caption.textContent = `${stretch.video} · ${clock(stretch.start * 1000)} to ${clock(stretch.end * 1000)}`;
-    video.src = `clip?${new URLSearchParams({ ...stretch })}`;
-    player.hidden = false;
-  }
-  function stop() {
-    video.pause();
-    player.hidden = true;
-  }
-  document.addEventListener("click", play);
-  document.addEventListener("keydown", (event) => ({ Enter: play, Escape: stop })[event.key]?.(event));
-  close.addEventListener("click", stop);
-  video.addEventListener("error", async () => {
-    const reply = await fetch(video.src).catch(() => null);
-    caption.textContent = caption.title = reply?.ok === false ? await reply.text() : "This cannot be played.";
-  });
 }
 
 document.querySelectorAll("section").forEach(setUp);
-if (playable) setUpPlayer(document.querySelector("#player"));

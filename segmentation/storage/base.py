@@ -38,8 +38,11 @@ class Store(ABC):
         """The entry that `walk` would give. Raises `Missing`."""
 
     @abstractmethod
-    def open(self, entry: Entry) -> AbstractContextManager[BinaryIO]:
-        """A seekable reader of that very version. Raises `Changed` or `Missing` if it is gone."""
+    def open(self, entry: Entry, *, jumping: bool = False) -> AbstractContextManager[BinaryIO]:
+        """A seekable reader of that very version. Raises `Changed` or `Missing` if it is gone.
+
+        For a reader that is `jumping` about, it fetches less at a time.
+        """
 
     @abstractmethod
     def read(self, key: str) -> bytes:

@@ -59,7 +59,7 @@ class LocalStore(Store):
         return _entry(key, status)
 
     @contextmanager
-    def open(self, entry: Entry) -> Iterator[BinaryIO]:
+    def open(self, entry: Entry, *, jumping: bool = False) -> Iterator[BinaryIO]:
         with self._errors(entry.key), (self.path / entry.key).open("rb") as file:
             try:
                 yield file

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, BinaryIO, cast
 
 import boto3
@@ -114,11 +114,9 @@ class S3Store(Store):
         return self._get(entry.key, Range=f"bytes={start}-{last}", IfMatch=entry.version)[0]
 
     @contextmanager
-    def open(self, entry: Entry) -> Iterator[BinaryIO]:
-        def block(index: int) -> bytes:
-            return self.read_range(entry, index * BLOCK_BYTES, BLOCK_BYTES)
-
-        with io.BufferedReader(_BlockReader(block, entry.size)) as file:
+    def open(self, entry: Entry, *, jumping: bool = False) -> Iterator[BinaryIO]:
+        reader = _BlockReader(partial(self.read_range, entry), entry.size, BLOCK_BYTES // 8 if jumping else BLOCK_BYTES)
+        with io.BufferedReader(reader) as file:
             yield cast(BinaryIO, file)
 
     def write(self, key: str, data: bytes, **conditions: str) -> None:
@@ -158,9 +156,10 @@ class S3Store(Store):
 class _BlockReader(io.RawIOBase):
     """A seekable file over large ranged reads. A few blocks are kept, as demuxers seek to and fro."""
 
-    def __init__(self, block: Callable[[int], bytes], size: int) -> None:
-        self._block = lru_cache(maxsize=3)(block)
-        self._size = size
+    def __init__(self, read: Callable[[int, int], bytes], size: int, block_bytes: int) -> None:
+        remembering = lru_cache(maxsize=3 * BLOCK_BYTES // block_bytes)
+        self._block = remembering(lambda index: read(index * block_bytes, block_bytes))
+        self._size, self._block_bytes = size, block_bytes
         self._position = 0
 
     def readable(self) -> bool:
@@ -179,7 +178,7 @@ class _BlockReader(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if self._position >= self._size:
             return 0
-        index, offset = divmod(self._position, BLOCK_BYTES)
+        index, offset = divmod(self._position, self._block_bytes)
         data = memoryview(self._block(index))[offset : offset + len(buffer)]
         buffer[: len(data)] = data
         self._position += len(data)

@@ -88,14 +88,19 @@ def _check_limits(seconds: float, width: int, height: int) -> None:
 
 
 class Video:
-    """One pass over an open video. `damaged` counts the packets and frames that had errors."""
+    """One pass over an open video. `damaged` counts the packets and frames that had errors.
+
+    A `parallel` one uses every core, for someone who is waiting. It may count a damaged video's frames differently.
+    """
 
     screen: Screen  # once a frame has been decoded
 
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, *, parallel: bool = False) -> None:
         self.container = container
         self.stream = stream = _player_stream(container)
-        stream.thread_count = 1  # more gain little on H.264, and count a damaged video's frames differently
+        stream.thread_count = 0 if parallel else 1
+        if parallel:  # x265 says so where a picture's rows can be decoded side by side, which is the faster way
+            stream.thread_type = "SLICE" if b" wpp " in (stream.codec_context.extradata or b"") else "AUTO"
         self.clock = Clock(float(1 / (stream.guessed_rate or stream.average_rate or 25)))
         self.damaged = 0
         self._first_stamp_s: float | None = None
@@ -113,6 +118,10 @@ class Video:
         if self.container.format.name in _BARE_FORMATS.split(","):
             note = f"a bare stream with no timestamps, taken to have {1 / self.clock.gap_s:.4g} frames a second"
         return Ending(timeline, self.damaged, origin_s, note)
+
+    def may_seek(self, length_s: float) -> bool:
+        """Not if the timestamps span less than the frames did, or far more: they start over somewhere."""
+        return -1 < (self.container.duration or 0) / av.time_base - length_s < _LONGEST_GAP_S
 
     def _packets(self) -> Iterator[av.Packet | None]:
         try:
@@ -138,7 +147,8 @@ class Video:
             for packet in self.container.demux(self.stream):
                 skippable = self._skippable and packet.pts is not None and not wanted(packet.pts * unit - origin)
                 codec.skip_frame = "NONREF" if skippable else "DEFAULT"
-                yield from codec.decode(packet)
+                with suppress(av.InvalidDataError):
+                    yield from codec.decode(packet)
 
         with suppress(av.FFmpegError):
             self.container.seek(round((origin + seconds) / unit), stream=self.stream)
@@ -208,7 +218,7 @@ def _blame_memory(error: av.FFmpegError) -> None:
 
 
 @contextmanager
-def open_video(file: BinaryIO) -> Iterator[Video]:
+def open_video(file: BinaryIO, *, parallel: bool = False) -> Iterator[Video]:
     options = {"format_whitelist": f"{_TIMED_FORMATS},{_BARE_FORMATS}", "protocol_whitelist": "none"}
     try:
         container = av.open(file, "r", container_options=options, metadata_errors="replace", buffer_size=1 << 18)
@@ -219,7 +229,7 @@ def open_video(file: BinaryIO) -> Iterator[Video]:
         ) from None
     with container:
         try:
-            yield Video(container)
+            yield Video(container, parallel=parallel)
         except av.FFmpegError as error:
             _blame_memory(error)
             raise BadRecording(f"its pictures cannot be read ({error.strerror})") from None

@@ -47,9 +47,13 @@ class _Todo(NamedTuple):
         return Item(self.recording.name, self.recording.activity, self.key)
 
 
+def content_of_rows(rows: np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(rows).data).hexdigest()[:32]
+
+
 def _content_id(todo: _Todo, rows: np.ndarray, is_video: bool) -> str:
     if not is_video:
-        return hashlib.sha256(np.ascontiguousarray(rows).data).hexdigest()[:32]
+        return content_of_rows(rows)
     try:
         return todo.recording.content_id()
     except Archived:

@@ -17,12 +17,13 @@ from segmentation.execution.engine import Engine
 from segmentation.features.recipes import Recipe
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import assign_videos
-from segmentation.progress import warn
+from segmentation.progress import counted, warn
 from segmentation.registry import method_version
 from segmentation.segments import step_number
 from segmentation.settings import DiscoverSettings
 from segmentation.storage import open_store
 from segmentation.storage.out.cache import digest
+from segmentation.storage.out.edits import Edit, Journal
 from segmentation.storage.out.people import Labels, Names, Options, StepNames
 from segmentation.storage.out.records import StreamNotes
 from segmentation.storage.out.results import Item, Result
@@ -37,15 +38,17 @@ class Discovery(Work[DiscoverSettings]):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._names, self._stored = self.kept.read(Names), self.kept.read(Labels)
-        self._labels = self._stored
+        self._labels, self._journal = self._stored, Journal(self.kept.out)
+        self._edits, self._edit = self._journal.read(), Edit()
         self._lessons: list[Lesson] = []
         self._activities: dict[str, Activity] = {}
         settings, stated = self.settings, "labels" in self.options.stated
         self._unlearns = stated and not settings.labels
         if settings.labels and stated and settings.frozen:
             raise UsageError("--labels cannot go with --frozen")
-        self._teaches = bool(settings.labels or (self._stored.in_use() and not self._unlearns))
-        if self._teaches and settings.method != "consensus" and not settings.frozen:
+        has_files = bool(settings.labels or (self._stored.of_files() and not self._unlearns))
+        self._teaches = has_files or (any(whole.steps for whole in self._edits.recordings) and not self._unlearns)
+        if has_files and settings.method != "consensus" and not settings.frozen:
             raise UsageError(
                 f"--labels cannot go with --method {settings.method}; --labels none sets stored ones aside"
             )
@@ -94,21 +97,31 @@ class Discovery(Work[DiscoverSettings]):
             room.read(self._file, self._names)
             if not room.labels.in_use():
                 raise ActionsegError("every recording that has labels was skipped")
+        if self._unlearns and self._edits.recordings:
+            self._edit = Edit(in_use=False)
+        elif self.settings.same_footage:
+            self._edit = Edit(patches=room.moved_edits(self._edits))
+        room.take(self._edits.after(self._edit, self._edits.revision))
         self._labels, (self._lessons, self.warnings) = room.labels, room.lessons()
         self._tell_of_labels()
         if self.settings.frozen:
             streams = [name for name in self.last.record.streams if name.startswith(WITH)] if self.last else None
             if streams not in (None, list(archive.joined)):
                 raise ActionsegError(OTHER_FEATURES)
-            return None
+            edited = [lesson.identity for lesson in self._lessons if lesson.stored.edited]
+            return digest(edited) if self._edits.revision else None
         used = [method_version(self.settings.method, taught=taught) for taught in {False, bool(self._lessons)}]
         joined = [[item.key for item in stream.items.values()] for stream in archive.joined.values()]
         return digest(method_of(self.settings), used, [lesson.identity for lesson in self._lessons], *joined)
 
     def _tell_of_labels(self) -> None:
-        in_use, source = self._labels.in_use(), self.settings.labels
-        if self._unlearns and self._stored.in_use():
+        in_use, source = self._labels.of_files(), self.settings.labels
+        if self._unlearns and self._stored.of_files():
             self.progress.say("the labels are set aside, and stay in kept/labels.json")
+        if self._unlearns and self._edits.recordings:
+            self.progress.say("the corrections are set aside; `actionseg view` can bring them back")
+        if edited := len(self._labels.in_use()) - len(in_use):
+            self.progress.say(f"using the corrections to {counted(edited, 'recording')}")
         for other, count in Counter(labelled.source for labelled in in_use if labelled.source != source).items():
             self.progress.say(
                 f"using the stored labels of {count:,} recordings from {other or 'an earlier run'}; "
@@ -161,8 +174,9 @@ class Discovery(Work[DiscoverSettings]):
                 transposed=own.transposed, fps=own.fps, own_seconds=own.own_seconds
             )
             result.joined += stream.items.values()
-        taught = [lesson for lesson in self._lessons if lesson.present and record.activities[lesson.activity].taught]
-        result.truth = {lesson.features.name: lesson.truth for lesson in taught}
+        for lesson in self._lessons:
+            if lesson.present and (lesson.stored.edited or record.activities[lesson.activity].taught):
+                result.truth[lesson.features.name] = lesson.truth
 
     def _carry_on_absent(self, result: Result) -> None:
         """An activity with no recording today keeps its model for one run, or for good if people worked on it."""
@@ -182,4 +196,7 @@ class Discovery(Work[DiscoverSettings]):
                     add_sighting(names.activities.setdefault(name, StepNames()), activity.sighting)
 
         self.kept.change(Names, note_sightings)
+        if self._edit != Edit():
+            self._edits = self._journal.add(self._edit, to=self._edits)
+        self._journal.sum_up(self._edits)
         self.kept.save(self._labels, replacing=self._stored)

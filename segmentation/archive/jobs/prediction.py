@@ -14,7 +14,10 @@ from segmentation.evaluation.matching import shared_frames
 from segmentation.execution.engine import Engine, batched
 from segmentation.segments import Segments
 from segmentation.settings import PredictSettings
-from segmentation.storage.out.people import Names
+from segmentation.storage.out.cache import digest
+from segmentation.storage.out.checked import Present, checked_in
+from segmentation.storage.out.edits import Journal
+from segmentation.storage.out.people import Labels, Names
 from segmentation.storage.out.records import ActivityNotes
 from segmentation.storage.out.results import Item, Result
 from segmentation.storage.source.recordings import Source
@@ -37,7 +40,10 @@ class Prediction(Work[PredictSettings]):
         return recipe
 
     def fingerprint(self, archive: Archive, items: list[Item]) -> str:
-        return "classes"
+        self._edits = Journal(self.kept.out).read()
+        edited = Present(items).edited(self._edits).items()
+        stretches = {video: (whole.stretch.labels, whole.stretch.frames) for video, whole in edited if whole.steps}
+        return digest(stretches) if stretches else "classes"
 
     def _meanings(self, activity: str, found: dict[str, Segments], result: Result) -> dict[str, str]:
         """A new model may have learned from this result under its names, and they must not be applied twice."""
@@ -55,7 +61,8 @@ class Prediction(Work[PredictSettings]):
         """The network has run already: its answers are what the archive caches for each video."""
         last, usable = self.last, [item for item in result.items if not item.reason]
         old = {(i.key, i.activity): last.segments[i.video] for i in last.items if not i.reason} if last else {}
-        unchanged = (item for item in usable if (item.key, item.activity) in old)
+        corrected = last.truth if last else {}
+        unchanged = (item for item in usable if (item.key, item.activity) in old and item.video not in corrected)
         result.segments = {item.video: old[item.key, item.activity] for item in unchanged}
         new = [archive.features(item) for item in usable if item.video not in result.segments]
         batches = batched(new, [features.rows for features in new], weight=200_000, most=32)
@@ -67,6 +74,9 @@ class Prediction(Work[PredictSettings]):
             own = {video: found[video] for video in videos if video in found}
             meanings = self._meanings(activity, own, result)
             result.segments |= {video: segments.renamed(meanings) for video, segments in own.items()}
+            present = Present(item for item in usable if item.activity == activity)
+            for video, truth in checked_in(present, result.segments, Labels(), self._edits).items():
+                result.truth[video], result.segments[video] = truth, result.segments[video].corrected(truth)
             had = earlier.pop(activity, ActivityNotes()).used
             today = {video: result.segments[video] for video in videos}
             changes = label_changes(had, last.segments if last else {}, today)
@@ -75,3 +85,4 @@ class Prediction(Work[PredictSettings]):
 
     def keep(self) -> None:
         self.kept.change(Names)
+        Journal(self.kept.out).sum_up(self._edits)

@@ -6,31 +6,48 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import compress
 from pathlib import PurePosixPath
+from typing import Literal
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.format import Exported, Writer
 from segmentation.labels.formats import WRITERS
+from segmentation.progress import counted, warn
 from segmentation.settings import ExportSettings
 from segmentation.storage import Location, Store, open_parent, open_store
 from segmentation.storage.out import layout
 from segmentation.storage.out.kept import Kept
-from segmentation.storage.out.results import table_segments
 from segmentation.storage.out.runs import Out
 from segmentation.storage.source.recordings import recording_uri
 
 Files = dict[str, Callable[[], bytes]]
 
 
-def published_videos(out: Out) -> tuple[list[Exported], str, str]:
-    """The result's videos, the folder that their names are relative to, and its run."""
-    table, run = Kept(out).published()
-    (segments, activities), folder = table_segments(table), out.record(run).folder
-    origins = {item.video: item.origin_s for item in out.items(run)}
+def published_videos(
+    out: Out, showing: Literal["run", "corrected", "checked"] = "run"
+) -> tuple[list[Exported], str, str]:
+    """The result's videos, the folder that their names are relative to, and its run.
+
+    They have the run's segments, or those with the editor's corrections, or only what people have checked.
+    """
+    segments, activities, run = (kept := Kept(out)).published()
+    if showing != "run":
+        segments = kept.corrected(segments, run) if showing == "corrected" else kept.checked(segments, run)
+    folder, origins = out.record(run).folder, {item.video: item.origin_s for item in out.items(run)}
     videos = [
         Exported(video, activities[video], recording_uri(folder, video), segments[video], origins[video])
-        for video in segments
+        for video in sorted(segments)
     ]
     return videos, folder, run
+
+
+def _wholly_checked(videos: list[Exported], writer: Writer) -> list[Exported]:
+    whole = [video for video in videos if not video.partial]
+    cause = f"{writer.name} needs a label for every frame"
+    if not whole:
+        raise ActionsegError(f"{cause}, and no recording is checked from end to end; use another --format")
+    if len(whole) < len(videos):
+        warn(f"{cause}, so it leaves out {counted(len(videos) - len(whole), 'partly checked recording')}")
+    return whole
 
 
 def _file_names(videos: list[str], suffix: str) -> list[str]:
@@ -75,6 +92,9 @@ def write_files(store: Store, files: Files, *, overwrite: bool) -> None:
 
 
 def export_result(out: Location, dest: Location, settings: ExportSettings) -> list[str]:
-    store, files = _files(published_videos(Out(out))[0], dest, WRITERS[settings.format])
+    writer = WRITERS[settings.format]
+    if not (videos := published_videos(Out(out), "checked" if settings.checked else "corrected")[0]):
+        raise ActionsegError(f"nothing in {out} has been checked yet; `actionseg view` is where that is done")
+    store, files = _files(_wholly_checked(videos, writer) if writer.dense else videos, dest, writer)
     write_files(store, files, overwrite=settings.overwrite)
     return list(map(store.uri, files))

@@ -3,9 +3,8 @@
 from contextlib import closing
 from pathlib import PurePosixPath
 
-from segmentation.archive.intake.features import Features
-from segmentation.archive.intake.joined import MOTION
 from segmentation.archive.results.export import write_files
+from segmentation.archive.results.stored import StoredRows
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.execution.inline import InlineEngine
 from segmentation.labels.annotation import VideoName
@@ -18,30 +17,11 @@ from segmentation.registry import TAUGHT_VERSION
 from segmentation.report.figures import draw
 from segmentation.segments import BACKGROUND
 from segmentation.settings import LabelSettings
-from segmentation.storage import Location, Store, open_parent
+from segmentation.storage import Location, open_parent
 from segmentation.storage.out.kept import Kept
-from segmentation.storage.out.records import StreamNotes
-from segmentation.storage.out.results import Item, Result
 from segmentation.storage.out.runs import Out
 
 _KINDS = ("png", "pdf", "svg")
-
-
-def _features(result: Result, item: Item, store: Store) -> Features:
-    def of(item: Item, notes: StreamNotes) -> Features:
-        transposed = notes.transposed and not item.clock
-        rows = item.columns if transposed else item.rows
-        return Features(item.video, rows, store, item.key, transposed, notes.fps, notes.own_seconds)
-
-    record, joined, fast = result.record, [], []
-    for own in result.joined:
-        if own.video == item.video and own.activity.startswith(MOTION):
-            fast.append(None if own.reason else of(own, record.streams[own.activity]))
-        elif own.video == item.video:
-            joined.append(of(own, record.streams[own.activity]))
-    timed = record.of_videos or (not record.fps and result.segments[item.video].seconds is not None)
-    notes = StreamNotes(transposed=record.transposed, fps=record.fps, own_seconds=timed)
-    return of(item, notes)._replace(joined=tuple(joined), fast=tuple(fast))
 
 
 def draw_figures(out: Location, video: str, dest: Location, labels: Location | None, *, overwrite: bool) -> None:
@@ -62,7 +42,7 @@ def draw_figures(out: Location, video: str, dest: Location, labels: Location | N
         raise ActionsegError("an earlier release taught this result; `actionseg discover --no-frozen` learns it again")
     explain = taught.explain if notes.taught else stages_of(notes.method).explain
     with closing(InlineEngine(Progress(quiet=True))) as engine:
-        workload = Workload([_features(result, item, place.store)], notes.method, engine)
+        workload = Workload([StoredRows(result, place.store).features(item)], notes.method, engine)
         affinity, scores = explain(workload, result.models[item.activity])
     steps = [notes.labels.get(str(step), BACKGROUND) for step in range(scores.shape[1])]
     segments, truth = result.segments[found].renamed(names), result.truth.get(found)

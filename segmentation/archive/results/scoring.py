@@ -14,7 +14,7 @@ from segmentation.labels.mapping import read_mapping
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import assign_videos
 from segmentation.progress import warn
-from segmentation.segments import BACKGROUND, Segments
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments
 from segmentation.settings import EvaluateSettings
 from segmentation.storage import Location
 from segmentation.storage.out import formats, layout
@@ -60,7 +60,12 @@ def labelled_pairs(out: Out, settings: EvaluateSettings) -> list[list[Pair]]:
     for name, annotation in sorted(annotations.items()):
         video = predicted[name]
         truth = annotation.on_frames(video.segments, warn, origin_s=video.origin_s)
-        groups[video.activity].append((classes(truth), classes(video.segments)))
+        if UNKNOWN not in truth.labels:
+            groups[video.activity].append((classes(truth), classes(video.segments)))
+    if not groups:
+        raise ActionsegError(f"no video in {settings.labels} is checked from end to end, so none can be scored")
+    if partly := len(annotations) - sum(map(len, groups.values())):
+        warn(f"{partly:,} of the labelled videos are only partly checked, and are left out")
     return list(groups.values())
 
 

@@ -15,7 +15,7 @@ from segmentation.execution.engine import Engine
 from segmentation.methods.protocol import Found, Workload, stages_of
 from segmentation.progress import counted
 from segmentation.registry import TAUGHT_VERSION, method_version
-from segmentation.segments import BACKGROUND, UNKNOWN, Segments, step_number
+from segmentation.segments import BACKGROUND, UNKNOWN, Segments, overlay, step_number
 from segmentation.settings import DiscoverSettings, MethodSettings
 from segmentation.storage.out.cache import digest
 from segmentation.storage.out.people import Sighting, StepNames
@@ -93,6 +93,7 @@ class ActivityRun:
         self._drafted: set[str] = set()
         self.old: Activity | None = None
         self.before: dict[str, Segments] = {}
+        self._truth_before: dict[str, Segments] = {}
         if last and (notes := (last.record.absent | last.record.activities).get(name)):
             had = [item for item in last.items if item.activity == name and not item.reason]
             segments = {item.video: last.segments[item.video] for item in had}
@@ -103,6 +104,8 @@ class ActivityRun:
             for item in items:
                 if video := same.get(item.key, moved.get(item.content)):
                     self.before[item.video] = archive.timed(last.segments[video], item)
+                    if video in last.truth:
+                        self._truth_before[item.video] = last.truth[video]
                     if not notes.taught or video in last.draft:
                         self.draft[item.video] = last.draft[video] if notes.taught else self.before[item.video]
         elif last and settings.frozen:
@@ -130,21 +133,36 @@ class ActivityRun:
         notes.warnings = [self.workload.prefix + one for one in warnings + assessment.unlike_recordings(notes.unlike)]
         return self._finished(model, segments)._replace(draft=self.draft)
 
+    def _standing(self, truth: Mapping[str, Segments]) -> dict[str, Segments]:
+        """The last run's segments, but for recordings where a label that they had was taken back."""
+
+        def withdrawn(video: str, had: Segments) -> bool:
+            if video not in truth:
+                return True
+            then, now, _ = overlay(had, truth[video])
+            return bool(((had.labels[then] != UNKNOWN) & (truth[video].labels[now] == UNKNOWN)).any())
+
+        stale = {video for video, had in self._truth_before.items() if withdrawn(video, had)}
+        return {video: segments for video, segments in self.before.items() if video not in stale}
+
     def _apply(self, old: Activity, lessons: list[Lesson], names: StepNames) -> Activity:
-        """The stored model segments what is new, and the rest stays."""
+        """The stored model segments what is new, and the rest stays. The editor's corrections go over both."""
         self.notes = old.notes.model_copy(update={"fitted_to": None})
-        if not old.notes.taught:
-            new = [recording for recording in self.workload.recordings if recording.name not in self.before]
-            return self._finished(
-                old.model, self.before | _applied(self.workload._replace(recordings=new), old, "apply")
-            )
-        teaching = self._teaching()
-        _, segments, unlike, _ = teaching.apply(old.notes, old.model, skipping=self.before)
-        for lesson in lessons:
-            if lesson.features.name in segments:
+        standing = self._standing({lesson.features.name: lesson.truth for lesson in lessons})
+        if old.notes.taught:
+            teaching = self._teaching()
+            _, found, unlike, _ = teaching.apply(old.notes, old.model, skipping=standing)
+            self.motion, self.notes.unlike = teaching.motion, [v for v in old.notes.unlike if v in standing] + unlike
+        else:
+            new = [recording for recording in self.workload.recordings if recording.name not in standing]
+            found = _applied(self.workload._replace(recordings=new), old, "apply")
+        segments = standing | found
+        for lesson in (lesson for lesson in lessons if lesson.present):
+            if lesson.stored.edited or (old.notes.taught and lesson.features.name in found):
                 segments[lesson.features.name] = segments[lesson.features.name].corrected(lesson.truth)
-        self.motion, self.notes.unlike = teaching.motion, [v for v in old.notes.unlike if v in self.before] + unlike
-        return self._assessed(old.model, self.before | segments, lessons, names)
+        if old.notes.taught:
+            return self._assessed(old.model, segments, lessons, names)
+        return self._finished(old.model, segments)
 
     def _learn(self, lessons: list[Lesson], names: StepNames) -> Activity:
         """With no lessons left, the last result stands in for them."""

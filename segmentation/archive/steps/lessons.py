@@ -12,10 +12,13 @@ from segmentation.archive.steps.meanings import steps_meant
 from segmentation.errors import ActionsegError
 from segmentation.evaluation.matching import shared_frames
 from segmentation.labels.annotation import Annotation
+from segmentation.labels.formats.result import read_result
 from segmentation.labels.videos import assign_videos
 from segmentation.progress import warn
 from segmentation.segments import UNKNOWN, Segments
 from segmentation.storage.out.cache import digest
+from segmentation.storage.out.checked import Present
+from segmentation.storage.out.edits import Edits, Footage, Patch, Stretch
 from segmentation.storage.out.people import Labelled, Labels, Marked, Names
 from segmentation.storage.out.results import Item
 
@@ -43,6 +46,14 @@ class Lesson(NamedTuple):
         return self.features.name, self.activity, self.truth.labels.tolist(), self.truth.frames.tolist()
 
 
+def _add(lessons: dict[str, Lesson], lesson: Lesson) -> None:
+    """A file's labels replace another's, and the editor's go over those."""
+    earlier = lessons.get(lesson.features.name)
+    if earlier and lesson.stored.edited and not earlier.stored.edited:
+        lesson = lesson._replace(truth=lesson.truth.over(earlier.truth))
+    lessons[lesson.features.name] = lesson
+
+
 def _restates(annotation: Annotation, earlier: Labelled) -> bool:
     """Whether these are the labels of the earlier footage. Steps may be spelled anew, but not moved."""
     old = earlier.segments
@@ -61,20 +72,19 @@ class Classroom:
 
     def __init__(self, stored: Labels, archive: Archive, items: list[Item]) -> None:
         self.labels, self._archive = stored.model_copy(deep=True), archive
-        self._by_name = {item.video: item for item in items if not item.reason}
-        self._by_content = {item.content: item for item in self._by_name.values()}
-        self._listed = [item.video for item in items]
+        self._present = Present(items)
+        self._by_name, self._listed = self._present.by_name, [item.video for item in items]
         for labelled in self.labels.recordings:
             item = self._by_name.get(labelled.video)
             if not labelled.content and item and archive.features(item).timeline.frames[-1] == labelled.frames[-1]:
                 labelled.content = item.content
-            if item := self._footage(labelled):
-                labelled.activity, labelled.cached = item.activity, archive.cached_rows(item)
+            self._note_footage(labelled)
+        self._copies = {(one.video, one.content): one for one in self.labels.recordings if one.edited}
+        self.labels.recordings = [one for one in self.labels.recordings if not one.edited]
 
-    def _footage(self, labelled: Labelled) -> Item | None:
-        """Under its own name, or under the one that it was moved to."""
-        item = self._by_name.get(labelled.video)
-        return item if item and item.content == labelled.content else self._by_content.get(labelled.content)
+    def _note_footage(self, labelled: Labelled) -> None:
+        if item := self._present.find(labelled):
+            labelled.activity, labelled.cached = item.activity, self._archive.cached_rows(item)
 
     def _tied(
         self, annotation: Annotation, item: Item, earlier: Labelled | None, source: str, names: Names
@@ -141,15 +151,39 @@ class Classroom:
         for labelled in self.labels.recordings:
             labelled.in_use = False
 
+    def moved_edits(self, edits: Edits) -> list[Patch]:
+        """The patches that take the corrections of replaced videos to today's footage, at the same times."""
+        patches, edited = [], self._present.edited(edits)
+        for whole in edits.recordings:
+            item, old = self._by_name.get(whole.footage.video), whole.stretch.segments
+            if item and item.video not in edited and not self._present.find(whole.footage):
+                timeline = self._archive.features(item).timeline
+                footage = Footage.of(item, timeline, self._archive.cached_rows(item))
+                (given,) = read_result({item.video: old}, "the corrections").annotations
+                moved = given.on_frames(timeline.finest, warn, UNKNOWN)
+                stretch = Stretch.on(timeline, moved.labels.tolist(), moved.frames.tolist())
+                patches.append(Patch(footage=whole.footage, stretch=whole.footage.blank))
+                patches.append(Patch(footage=footage, stretch=stretch))
+        return patches
+
+    def take(self, edits: Edits) -> None:
+        """After any file has been read."""
+        for whole in (whole for whole in edits.recordings if whole.steps):
+            labelled = whole.labelled()
+            if copy := self._copies.get(whole.footage.key):
+                labelled.activity, labelled.cached, labelled.joined = copy.activity, copy.cached, copy.joined
+            self._note_footage(labelled)
+            self.labels.recordings.append(labelled)
+
     def lessons(self) -> tuple[list[Lesson], list[str]]:
         """What there is to learn from, and warnings about the rest."""
         archive, lessons, warnings = self._archive, dict[str, Lesson](), dict[str, str]()
         for labelled in self.labels.in_use():
-            if item := self._footage(labelled):
+            if item := self._present.find(labelled):
                 for stream in archive.joined.values():
                     stream.note_in(labelled, item.video)
                 truth = archive.timed(labelled.segments, item)
-                lessons[item.video] = Lesson(item.activity, archive.features(item), truth, True, labelled)
+                _add(lessons, Lesson(item.activity, archive.features(item), truth, True, labelled))
                 warnings.pop(item.video, None)
                 continue
             name = f"\0{labelled.content or labelled.cached.key}"
@@ -157,7 +191,7 @@ class Classroom:
             joined = [stream.departed(name, labelled) for stream in archive.joined.values()]
             if own and all(joined):
                 features = own._replace(joined=tuple(filter(None, joined)))
-                lessons[name] = Lesson(labelled.activity, features, labelled.segments, False, labelled)
+                _add(lessons, Lesson(labelled.activity, features, labelled.segments, False, labelled))
             if labelled.video in self._by_name:
                 warnings[labelled.video] = (
                     f"{labelled.video} was replaced after it was labelled, so its labels do not apply to it; "

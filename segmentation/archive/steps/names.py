@@ -28,11 +28,11 @@ def _chosen(shown: dict[str, str], label: str) -> list[str]:
     raise UsageError(f"there is no step {label}; there are {', '.join(sorted(set(shown.values())))}")
 
 
-def _checked(text: str, label: str, shown: dict[str, str]) -> str:
+def checked_name(text: str) -> str:
+    if text.strip() and not tidy_label(text):
+        raise UsageError("a name needs a character that can be seen")
     if len(text := tidy_label(text)) > _LONGEST_NAME:
         raise UsageError(f"a name has at most {_LONGEST_NAME} characters")
-    if step_number(text) is not None and text not in shown:
-        raise UsageError(f"there is no {text} to merge {label} with, and a later step may get that label")
     return text
 
 
@@ -44,7 +44,7 @@ def _undone(steps: list[str], merges: list[dict[str, str]]) -> dict[str, str]:
     return {step: step for step in steps}
 
 
-def _rename(stored: StepNames, steps: list[str], wanted: Mapping[str, str]) -> None:
+def rename(stored: StepNames, steps: list[str], wanted: Mapping[str, str]) -> None:
     """All of `wanted` refers to the labels as they were, so two steps can trade names."""
     shown = {step: stored.names.get(step, step) for step in steps}
     chosen = {label: _chosen(shown, label) for label in wanted}
@@ -54,9 +54,11 @@ def _rename(stored: StepNames, steps: list[str], wanted: Mapping[str, str]) -> N
     typed: dict[str, str] = {}
     undone: dict[str, str] = {}
     for label, text in wanted.items():
-        if not (text := _checked(text, label, shown)):
+        if not (text := checked_name(text)):
             undone |= _undone(chosen[label], stored.merges)
             continue
+        if step_number(text) is not None and text not in shown:
+            raise UsageError(f"there is no {text} to merge {label} with, and a later step may get that label")
         if step_number(text) is not None and text not in named and text not in shown.values():
             text = shown[text]  # another step, given by its own label
         typed |= dict.fromkeys(chosen[label], spellings.setdefault(label_key(text), text))
@@ -76,7 +78,7 @@ def _rename(stored: StepNames, steps: list[str], wanted: Mapping[str, str]) -> N
     stored.names = {step: text for step, text in (stored.names | after).items() if text != step}
 
 
-def _note_where(stored: StepNames, newly_named: set[str], result: Result, activity: str) -> None:
+def note_where(stored: StepNames, newly_named: set[str], result: Result, activity: str) -> None:
     """A first name is for the step as it is now, whatever its label has stood for."""
     contents = {item.video: item.content for item in result.items}
     today = Sighting.of({video: result.segments[video] for video in result.videos()[activity]}, contents)
@@ -95,9 +97,9 @@ def apply_names(out: Location, names: Mapping[str, str], activity: str | None) -
     def edit(document: Names) -> None:
         stored = document.activities.setdefault(chosen, StepNames())
         had = set(stored.names)
-        _rename(stored, steps, names)
+        rename(stored, steps, names)
         if newly_named := stored.names.keys() - had:
-            _note_where(stored, newly_named, result, chosen)
+            note_where(stored, newly_named, result, chosen)
         kept.out.claim()
 
     now = (kept.change(Names, edit) if names else kept.read(Names)).of(chosen).names

@@ -7,7 +7,7 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Interval, Intervals, VideoName
-from segmentation.labels.format import Exported, Format, LabelFile, Reading, Writer
+from segmentation.labels.format import GAPS, UNCHECKED, Exported, Format, LabelFile, Reading, Writer
 from segmentation.segments import BACKGROUND
 
 
@@ -17,6 +17,7 @@ class _Event(BaseModel, extra="allow", defer_build=True):
 
 class _Video(BaseModel, defer_build=True):
     subset: str | None = None
+    gaps: object = Field(None, validation_alias=GAPS)
     events: list[_Event] = Field(validation_alias=AliasChoices("annotations", "annotation"))
 
 
@@ -41,18 +42,23 @@ def _read(file: LabelFile) -> Reading:
                 for number, (event, label) in enumerate(zip(video.events, labels, strict=True), 1)
             )
             names = [VideoName(name), VideoName(f"v_{name}")]
-            annotations.append(Annotation(names, file.where, "seconds", intervals, complete=True))
+            partial = video.gaps == UNCHECKED
+            annotations.append(
+                Annotation(names, file.where, "seconds", intervals, complete=not partial, partial=partial)
+            )
     return Reading(annotations, f"ActivityNet's JSON, with the key {key}, in seconds")
 
 
 def _write(videos: Sequence[Exported]) -> bytes:
     database, labels = {}, set()
     for video in videos:
-        timed = list(video.segments.timed())
-        events = [{"segment": [start, end], "label": label} for label, start, end in timed if label != BACKGROUND]
-        duration = timed[-1][2]
+        timed = [row for row in video.segments.timed() if row[0] != BACKGROUND or video.partial]
+        events = [{"segment": [start, end], "label": label} for label, start, end in timed]
+        duration = float(video.segments.edges[-1])
         database[video.video] = {"duration": duration, "subset": "validation", "url": video.uri, "annotations": events}
-        labels |= {label for label, _, _ in timed} - {BACKGROUND}
+        if video.partial:
+            database[video.video][GAPS] = UNCHECKED
+        labels |= {label for label, _, _ in timed}
     taxonomy = [
         {"nodeId": number, "nodeName": label, "parentId": None, "parentName": None}
         for number, label in enumerate(sorted(labels))

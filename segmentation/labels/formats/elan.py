@@ -4,6 +4,7 @@ import mimetypes
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -14,7 +15,7 @@ import numpy as np
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Interval, Intervals, VideoName
-from segmentation.labels.format import OWN_TIER, Exported, Format, LabelFile, Reading, Writer
+from segmentation.labels.format import GAPS, OWN_TIER, UNCHECKED, Exported, Format, LabelFile, Reading, Writer
 
 Span = tuple[float, float]
 
@@ -79,7 +80,7 @@ def _read(file: LabelFile) -> Reading:
     if untimed := [value for key, value in values.items() if key not in spans]:
         raise ActionsegError(f"{file.where}: the tier {name} has an annotation with no time, {untimed[0]!r}; align it")
     listed = Intervals.of(Interval(*spans[key], value, number) for number, (key, value) in enumerate(values.items(), 1))
-    annotations = []
+    partial, annotations = document.findtext(f"HEADER/PROPERTY[@NAME='{GAPS}']") == UNCHECKED, []
     for medium, origin in zip(media or [Element("none")], origins, strict=True):
         urls = (medium.get(key) for key in ("MEDIA_URL", "RELATIVE_MEDIA_URL"))
         names = [VideoName(unquote(url)) for url in urls if url]
@@ -87,7 +88,7 @@ def _read(file: LabelFile) -> Reading:
         names = names if len(media) > 1 and names else [*names, file.own_name]
         intervals = listed._replace(edges=(listed.edges + origin) / 1000)
         annotation = Annotation(names, file.where, "seconds", intervals, on_player_clock=True, optional=len(media) > 1)
-        annotations.append(annotation)
+        annotations.append(replace(annotation, partial=partial))
     return Reading(annotations, f"ELAN, the tier {name}, in milliseconds")
 
 
@@ -97,6 +98,8 @@ def _write(videos: Sequence[Exported]) -> bytes:
     (video,), document = videos, Eaf(author="actionseg")
     document.adocument["DATE"] = "1970-01-01T00:00:00Z"  # so that the same result gives the same file
     document.rename_tier("default", OWN_TIER)
+    if video.partial:
+        document.add_property(GAPS, UNCHECKED)
     link = quote(video.uri if "://" in video.uri else f"file://{video.uri}", safe=":/", errors="surrogateescape")
     document.add_linked_file(link, mimetype=mimetypes.guess_type(video.uri)[0] or "video/*")
     for label, start, end in video.on_player_clock():

@@ -12,7 +12,7 @@ from pydantic import AliasChoices, BaseModel, Field, FiniteFloat
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Interval, Intervals, VideoName
-from segmentation.labels.format import OWN_TIER, Exported, Format, LabelFile, Reading, Writer
+from segmentation.labels.format import GAPS, OWN_TIER, UNCHECKED, Exported, Format, LabelFile, Reading, Writer
 from segmentation.storage.source.suffixes import FEATURE_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 
 _DEFAULT_FPS = 24.0
@@ -125,7 +125,10 @@ def _read(file: LabelFile) -> Reading:
                 base = f"frames at {fps:g} a second" if stated > 0 else "frames at an assumed rate"
             bases[base] = None
             names, intervals = [_video(file, data, number)], _intervals(file, values, fps)
-            annotations.append(Annotation(names, file.where, "seconds", intervals, on_player_clock=True))
+            partial = data.get(GAPS) == UNCHECKED
+            annotations.append(
+                Annotation(names, file.where, "seconds", intervals, partial=partial, on_player_clock=True)
+            )
     if "frames at an assumed rate" in bases:
         file.warn(
             f"{file.where} does not say its project's frame rate; taking Label Studio's 24, unless --label-fps gives it"
@@ -153,6 +156,8 @@ def _exported_task(video: Exported) -> dict[str, Any]:
         if round(start * fps) < round(end * fps)
     ]
     data = {"video": video.uri, "fps": fps, "actionseg_video": video.video}
+    if video.partial:
+        data[GAPS] = UNCHECKED
     return {"data": data, "predictions": [{"model_version": "actionseg", "result": regions}]}
 
 
@@ -162,7 +167,7 @@ def _write(videos: Sequence[Exported]) -> bytes:
 
 def _interface(videos: Sequence[Exported]) -> bytes:
     """The project's configuration. It takes each task's own rate, which then comes back with the corrections."""
-    labels = sorted({label for video in videos for label in video.segments.labels.tolist()})
+    labels = sorted({label for video in videos for label, _, _ in video.segments.timed()})
     view = ElementTree.Element("View")
     timeline = ElementTree.SubElement(view, "TimelineLabels", name=OWN_TIER, toName="video")
     timeline.extend([ElementTree.Element("Label", value=label) for label in labels])

@@ -51,4 +51,4 @@ def _write(videos: Sequence[Exported]) -> bytes:
     return "".join(f"{label}\n" * frames for label, frames in runs).encode()
 
 
-FORMAT = Format(_recognises, _read, Writer("frames", ".txt", _write, per_video=True, needs_seconds=False))
+FORMAT = Format(_recognises, _read, Writer("frames", ".txt", _write, per_video=True, needs_seconds=False, dense=True))

@@ -24,7 +24,7 @@ from segmentation.labels.columns import (
     timed_columns,
     unnamed_columns,
 )
-from segmentation.labels.format import Exported, Format, LabelFile, NotLabels, Reading, Writer
+from segmentation.labels.format import GAPS, UNCHECKED, Exported, Format, LabelFile, NotLabels, Reading, Writer
 from segmentation.labels.rows import by_value, guarded, texts
 from segmentation.labels.spans import read_spans
 from segmentation.segments import UNKNOWN
@@ -188,7 +188,8 @@ def _read_table(file: LabelFile, found: _Found, several: bool) -> Reading:
     own = [VideoName(found.sheet.name, "file")] if several and found.sheet.name else []
     tier = table.find(TIER_COLUMNS)
     tiers = texts(table.columns[tier])[spans.kept] if tier is not None and tier != columns.label else None
-    annotations = []
+    gaps = table.find([GAPS])
+    partial, annotations = gaps is not None and UNCHECKED in texts(table.columns[gaps]), []
     for video, rows in by_value(videos[spans.kept]):
         names = [VideoName(video)] if video else [*own, file.own_name]
         if video.isdecimal() and columns.video is not None and "episode" in table.header[columns.video].lower():
@@ -200,7 +201,7 @@ def _read_table(file: LabelFile, found: _Found, several: bool) -> Reading:
         for name, part in by_value(tiers[rows]) if tiers is not None and parted else [("", np.arange(len(rows)))]:
             intervals = spans.intervals.take(rows[part])
             annotation = Annotation(names, table.where, spans.unit, intervals, fps, spans.dense, tier=name or None)
-            annotations.append(annotation)
+            annotations.append(replace(annotation, partial=partial))
     used = [columns.video, columns.label, *columns.one_hot[:4], columns.start, columns.end, columns.duration]
     titles = ", ".join(table.titles[index] for index in used if index is not None)
     rate = f" at {fps:g} a second" if fps else ""
@@ -223,6 +224,9 @@ def _write(videos: Sequence[Exported]) -> bytes:
     """With times in seconds, or else in frames: of two, a correction to one would go unseen."""
     table = segments_table({one.video: one.segments for one in videos}, {one.video: one.activity for one in videos})
     table = table.drop_columns(("start_s", "end_s") if table["end_s"].null_count else ("start_frame", "end_frame"))
+    if any(video.partial for video in videos):
+        table = table.filter(pc.field("label") != UNKNOWN)
+        table = table.append_column(GAPS, pa.repeat(UNCHECKED, len(table)))
     columns = [
         map(guarded, column.to_pylist()) if pa.types.is_string(column.type) else pc.round(column, 4).to_pylist()
         for column in table.columns

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from segmentation.errors import ActionsegError
 from segmentation.labels.annotation import Annotation, Intervals
-from segmentation.labels.format import Exported, Format, LabelFile, Reading, Writer
+from segmentation.labels.format import GAPS, UNCHECKED, Exported, Format, LabelFile, Reading, Writer
 from segmentation.tables.numbers import seconds
 
 _TIMING = re.compile(r"\s*(\d[\d:.,]*:[\d.,]+)\s*-->\s*(\d[\d:.,]*:[\d.,]+)(\s.*)?")
+_PARTIAL = f"NOTE {GAPS}: {UNCHECKED}"
 _TAG = re.compile(r"<[^>]*>")
 
 
@@ -32,8 +33,10 @@ def _read(file: LabelFile) -> Reading:
         labels.append(html.unescape(_TAG.sub("", " ".join(lines[number:end]))))
     edges = seconds(pa.array(times, pa.large_string())).reshape(-1, 2)
     intervals = Intervals(edges, np.array(labels, object), np.array(rows, int))
-    annotations = [Annotation([file.own_name], file.where, "seconds", intervals, on_player_clock=True)] if rows else []
-    return Reading(annotations, f"subtitles{file.encoding}, a cue for each segment")
+    whole = Annotation(
+        [file.own_name], file.where, "seconds", intervals, partial=_PARTIAL in lines, on_player_clock=True
+    )
+    return Reading([whole] if rows else [], f"subtitles{file.encoding}, a cue for each segment")
 
 
 def _stamp(time_s: float) -> str:
@@ -45,7 +48,8 @@ def _write(videos: Sequence[Exported]) -> bytes:
     (video,) = videos
     timed = video.on_player_clock()
     cues = (f"{_stamp(a)} --> {_stamp(b)}\n{html.escape(label, quote=False)}\n" for label, a, b in timed)
-    return "\n".join(["WEBVTT\n", *cues]).encode()
+    notes = [f"{_PARTIAL}\n"] if video.partial else []
+    return "\n".join(["WEBVTT\n", *notes, *cues]).encode()
 
 
 _WRITER = Writer("vtt", ".vtt", _write, per_video=True)

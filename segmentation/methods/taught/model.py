@@ -137,19 +137,29 @@ def _templates(
 
 
 def fit_model(
-    examples: Sequence[Example], lengths: Sequence[int], own: np.ndarray, classes: int, pace: float
+    examples: Sequence[Example],
+    lengths: Sequence[int],
+    own: np.ndarray,
+    classes: int,
+    pace: float,
+    between: Callable[[], object] = lambda: None,
 ) -> TaughtModel:
     """The labelled `examples` come first, and may load on demand. `pace` and `lengths` count the recordings' own rows.
 
-    `own` has the class that each of the draft's steps is of itself, or NO_LABEL.
+    `own` has the class that each of the draft's steps is of itself, or NO_LABEL. `between` is called between the
+    stages, and may raise to end the fit.
     """
     describer = Describer.fit([example.streams for example in islice(examples, _DESCRIBED_RECORDINGS)], pace)
     pieces = _pieces(describer, examples, lengths)
+    between()
     usual = holdout.usual_weights(pieces, own, classes, describer.pace)
     held = holdout.hold_out(pieces, own, classes, describer.pace, usual)
+    between()
     weights = holdout.tuned_weights(held, usual)
     learner, evidence = holdout.first_round(pieces, own, classes, describer.pace, weights)
+    between()
     learner, evidence = self_trained(learner, pieces, evidence, weights)
+    between()
     found = [crossings(learner.infer(*pair, weights)) for pair in zip(pieces, evidence, strict=True)]
     templates = _templates(pieces, found, describer, lambda tried: holdout.template_strength(held, weights, tried))
     steps = (path.at(np.arange(piece.rows) + 0.5) for piece, path in zip(pieces, found, strict=True))

@@ -84,12 +84,13 @@ class _Examples(Sequence[Example]):
         return self._load(index)
 
 
-def _fit(sample: list[FeatureSource], given: Given) -> Arrays:
+def _fit(sample: list[FeatureSource], given: Given, between: Callable[[], object]) -> Arrays:
     examples = _Examples(sample, given)
     marks = [examples[index][1:] for index, recording in enumerate(sample) if recording.name in given.truth]
     pace = labelled_pace([labels for labels, _ in marks if labels], [draft for _, draft in marks if draft])
     own = given.classes_of(given.classes)
-    return flatten("", fit_model(examples, [recording.rows for recording in sample], own, len(given.classes), pace))
+    lengths = [recording.rows for recording in sample]
+    return flatten("", fit_model(examples, lengths, own, len(given.classes), pace, between))
 
 
 def _segments(found: Labelling, classes: list[str], timeline: Timeline) -> Segments:
@@ -176,6 +177,6 @@ def prepared(
     return Given(truth, sorted(words | kept), draft, sorted(labels_in(draft)), untouched)
 
 
-def fit(workload: Workload, given: Given) -> Arrays:
+def fit(workload: Workload, given: Given, between: Callable[[], object] = lambda: None) -> Arrays:
     sample = _sample(workload, given)
-    return workload.engine.run(workload.prefix + "fit", partial(_fit, sample, given.of(sample)))
+    return workload.engine.run(workload.prefix + "fit", partial(_fit, sample, given.of(sample), between))

@@ -4,20 +4,28 @@ A revision is a new file, written on condition that there is none of its number.
 the folder of revisions, so either can be repaired from the other.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
-import pyarrow as pa
-
 from segmentation.errors import ActionsegError, Changed, Missing
+from segmentation.segments import Segments
 from segmentation.storage.out import formats, layout
+from segmentation.storage.out.checked import Present, checked_in
+from segmentation.storage.out.edits import Journal
 from segmentation.storage.out.migration import from_runs
-from segmentation.storage.out.people import Document, Names
-from segmentation.storage.out.results import Result, segments_table
+from segmentation.storage.out.people import Document, Labels, Names
+from segmentation.storage.out.results import Result, table_segments
 from segmentation.storage.out.runs import Out, Overtaken
 
 D = TypeVar("D", bound=Document)
+
+
+def with_names(result: Result, names: Names) -> Result:
+    result.record.names = names.shown()
+    arrangements = {activity: steps.arrangement for activity, steps in names.activities.items()}
+    result.record.arrangements = {activity: one for activity, one in arrangements.items() if one.order}
+    return result
 
 
 class Kept:
@@ -77,16 +85,31 @@ class Kept:
     def current(self) -> Result:
         return self.named(self.out.current())
 
-    def published(self) -> tuple[pa.Table, str]:
-        """The segments that users see, and their run. Either the head or that run may be damaged."""
+    def published(self) -> tuple[dict[str, Segments], dict[str, str], str]:
+        """The segments that users see, each video's activity, and their run. The head or that run may be damaged."""
         try:
             table, header = self.out.table(layout.SEGMENTS)
         except formats.DAMAGE:
             result = self.current()
-            return segments_table(result.named(), result.activities), result.record.run
-        return table, header["run"]
+            return result.named(), result.activities, result.record.run
+        return *table_segments(table), header["run"]
+
+    def checked(self, segments: Mapping[str, Segments], run: str, *, files: bool = True) -> dict[str, Segments]:
+        """What people gave or confirmed in the recordings of that run, under today's names."""
+        labels, edits = self.read(Labels) if files else Labels(), Journal(self.out).read()
+        if not (labels.recordings or edits.recordings):
+            return {}
+        present, names = Present(self.out.items(run)), self.read(Names)
+        return {
+            video: given.renamed(names.of(present.by_name[video].activity).names)
+            for video, given in checked_in(present, segments, labels, edits).items()
+        }
+
+    def corrected(self, segments: dict[str, Segments], run: str) -> dict[str, Segments]:
+        """With the editor's corrections, which that run may not have seen."""
+        edited = self.checked(segments, run, files=False)
+        return segments | {video: segments[video].corrected(given) for video, given in edited.items()}
 
     def named(self, result: Result) -> Result:
         """The run, under today's names."""
-        result.record.names = self.read(Names).shown()
-        return result
+        return with_names(result, self.read(Names))

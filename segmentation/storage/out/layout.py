@@ -21,7 +21,7 @@ PICTURES = "pictures.parquet"
 _TABLE_NAMES = ("segments", "steps", "transitions", "orders", "deviations", "questions")
 TABLES = {name: f"tables/{name}/data.parquet" for name in _TABLE_NAMES}
 
-KEPT_FILES = ("kept/options.json", "kept/names.json", "kept/labels.json")
+KEPT_FILES = ("kept/options.json", "kept/names.json", "kept/labels.json", "kept/edits.json")
 TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY, *TABLES.values(), *KEPT_FILES)
 RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, RECORD, MODEL, UNNAMED, TRUTH, DRAFT, JOINED, PICTURES)
 

@@ -61,7 +61,7 @@ def _names(out: Out, run: str) -> Names:
 
 
 def _labels(out: Out, run: str) -> Labels:
-    if not out.store.find(key := layout.run_file(run, layout.TRUTH)):
+    if out.command != "discover" or not out.store.find(key := layout.run_file(run, layout.TRUTH)):
         return Labels()
     truth, activities = table_segments(out.table(key)[0])
     source, cached, contents = None, {}, {}

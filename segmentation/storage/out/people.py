@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from segmentation.segments import Segments
-from segmentation.storage.out.records import Option, ShownNames, Stored
+from segmentation.storage.out.records import Arrangement, Option, ShownNames, Stored
 
 _EXAMPLES_PER_STEP = 6
 
@@ -67,11 +67,16 @@ class Sighting(Stored):
 
 
 class StepNames(Stored):
-    """One activity's. Each of `merges` has what the steps that took a shared name were called until then."""
+    """One activity's. Each of `merges` has what the steps that took a shared name were called until then.
+
+    The `added` steps were made in the editor, and may have no frame yet.
+    """
 
     names: dict[str, str] = {}
     merges: list[dict[str, str]] = []
     sightings: list[Sighting] = []
+    added: list[str] = []
+    arrangement: Arrangement = Arrangement()
 
 
 class Names(Document):
@@ -98,6 +103,7 @@ class Labelled(Marked):
 
     `source` is the file or folder that gave them, `meanings` the step that each of its words stands for,
     and `given` a hash of what it said. `joined` has the cache entries of its further streams.
+    One that was `edited` is a run's copy of the editor's corrections, which it notes today's cache entries in.
     """
 
     activity: str
@@ -108,13 +114,17 @@ class Labelled(Marked):
     cached: CachedRows
     joined: dict[str, CachedRows] = {}
     in_use: bool = True
+    edited: bool = False
 
 
 class Labels(Document):
-    """Of two for the same footage, the later counts."""
+    """Of two files' for the same footage, the later counts. The editor's go over that."""
 
     name = "labels"
     recordings: list[Labelled] = []
 
     def in_use(self) -> list[Labelled]:
         return [recording for recording in self.recordings if recording.in_use]
+
+    def of_files(self) -> list[Labelled]:
+        return [recording for recording in self.in_use() if not recording.edited]

@@ -76,6 +76,13 @@ class ActivityNotes(LabelChanges):
         return {name: expected_accuracy(estimates) for name, estimates in sorted(merged.items())}
 
 
+class Arrangement(Stored):
+    """The order that people put one activity's steps in, and the number of each, by the steps' own labels."""
+
+    order: list[str] = []
+    numbers: dict[str, int] = {}
+
+
 class StreamNotes(Stored):
     """How the cached rows of a joined stream are read."""
 
@@ -124,6 +131,7 @@ class RunRecord(Inputs):
     settings: dict[str, Option]
     versions: dict[str, str]
     names: ShownNames = {}
+    arrangements: dict[str, Arrangement] = {}
     activities: dict[str, ActivityNotes] = {}
     absent: dict[str, ActivityNotes] = {}
     streams: dict[str, StreamNotes] = {}

@@ -1,0 +1,134 @@
+"""The thread that learns from each correction, and redraws the recordings that are open."""
+
+import threading
+from contextlib import closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from cachetools import LRUCache
+
+from segmentation.editor.workspace import Snapshot
+from segmentation.errors import ActionsegError
+from segmentation.execution.inline import InlineEngine
+from segmentation.progress import Progress
+from segmentation.segments import Segments
+from segmentation.storage.out.cache import digest
+
+if TYPE_CHECKING:
+    from segmentation.editor.learning.preview import Preview
+
+# So many answers are kept, so that undoing brings an earlier one back at once.
+_KEPT = 12
+
+
+class Guess(NamedTuple):
+    """The best segments so far. `stamp` changes with them. Better ones are on their way if it is `learning`."""
+
+    segments: Segments
+    stamp: str
+    learning: bool = False
+    fault: str | None = None
+
+
+class _Outdated(Exception):
+    """There is something newer to learn from."""
+
+
+def _lesson(now: Snapshot, activity: str) -> str | None:
+    """Names all that there is to learn from. None if the run has learned it, or nothing can be learned."""
+    if not now.learns or not any(now.run.result.activities[video] == activity for video in now.unapplied):
+        return None
+    return digest(now.run.id, activity, now.digests[activity], sorted(now.names.of(activity).names))
+
+
+class Learner:
+    def __init__(self, now: Snapshot) -> None:
+        self._changed = threading.Condition()
+        self._previews, self._faults = LRUCache[str, "Preview"](_KEPT), LRUCache[str, str](_KEPT)
+        self._shown = LRUCache[tuple[str, str], Guess](64)
+        # For each activity: its latest lesson, and the recordings that wait for it.
+        self._wanted: dict[str, tuple[str, Snapshot, list[str]]] = {}
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, args=[now], daemon=True)
+        self._thread.start()
+
+    def guess(self, now: Snapshot, video: str) -> Guess:
+        """Never waits."""
+        activity, key = now.run.item(video).activity, (now.run.id, video)
+        published, lesson = Guess(now.run.result.segments[video], now.run.id), _lesson(now, activity)
+        with self._changed:
+            if not lesson:
+                self._wanted.pop(activity, None)
+                self._shown.pop(key, None)
+                return published
+            preview, fault = self._previews.get(lesson), self._faults.get(lesson)
+            ready = bool(preview and video in preview.segments)
+            if preview and ready:
+                self._shown[key] = Guess(preview.segments[video], lesson)
+            if not fault and not (preview and ready and preview.assessment):
+                earlier, _, waiting = self._wanted.get(activity, (None, now, []))
+                others = [other for other in waiting if other != video] if earlier == lesson else []
+                self._wanted[activity] = lesson, now, [video, *others]
+                self._changed.notify()
+            return self._shown.get(key, published)._replace(learning=not (ready or fault), fault=fault)
+
+    def preview(self, now: Snapshot, activity: str) -> "Preview | None":
+        with self._changed:
+            return self._previews.get(_lesson(now, activity) or "")
+
+    def _still(self, activity: str, lesson: str | None) -> None:
+        wanted = self._wanted.get(activity)
+        if self._closed or (wanted and wanted[0]) != lesson:
+            raise _Outdated
+
+    def _warm_up(self, now: Snapshot, engine: InlineEngine) -> None:
+        """Loads the code and the sample before the first correction needs them, by learning from a guess."""
+        from segmentation.editor.learning.preview import Preview
+
+        activity, (video, *_) = next(iter(now.run.videos.items()))
+        with suppress(_Outdated, ActionsegError):
+            truth = {video: now.run.result.segments[video]}
+            Preview(now, activity, truth, engine, partial(self._still, activity, None)).label(video)
+
+    def _advance(self, activity: str, lesson: str, now: Snapshot, waiting: list[str], engine: InlineEngine) -> bool:
+        """Does one piece of the work, and says whether that was the last."""
+        from segmentation.editor.learning.preview import Preview
+
+        if not (preview := self.preview(now, activity)):
+            preview = Preview(now, activity, now.checked_of(activity), engine, partial(self._still, activity, lesson))
+            with self._changed:
+                self._previews[lesson] = preview
+        if video := next((video for video in waiting if video not in preview.segments), None):
+            preview.label(video)
+            return False
+        preview.assess_further()
+        return preview.assessment is not None
+
+    def _work(self, first: Snapshot) -> None:
+        with closing(InlineEngine(Progress(quiet=True))) as engine:
+            if first.learns:
+                self._warm_up(first, engine)
+            while True:
+                with self._changed:
+                    self._changed.wait_for(lambda: self._wanted or self._closed)
+                    if self._closed:
+                        return
+                    activity, wanted = list(self._wanted.items())[-1]
+                fault = None
+                try:
+                    done = self._advance(activity, *wanted, engine)
+                except _Outdated:
+                    continue
+                except Exception as error:  # the corrections are saved, and the page says what went wrong
+                    done, fault = True, str(error) or type(error).__name__
+                with self._changed:
+                    if fault:
+                        self._faults[wanted[0]] = fault
+                    if done and self._wanted.get(activity) is wanted:
+                        del self._wanted[activity]
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join()

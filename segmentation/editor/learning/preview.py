@@ -1,0 +1,113 @@
+"""What a run would make of today's corrections, learned from the cache and a sample of the archive."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from segmentation.archive.intake.features import Features
+from segmentation.archive.steps import assessment
+from segmentation.editor.workspace import Snapshot
+from segmentation.execution.engine import Engine
+from segmentation.methods.protocol import FeatureSource, Workload, drawn
+from segmentation.methods.taught import stages
+from segmentation.segments import Segments
+from segmentation.settings import MethodSettings
+from segmentation.storage.out.records import ActivityNotes
+from segmentation.timeline import Timeline
+
+Streams = tuple[np.ndarray, Timeline, Sequence[tuple[np.ndarray, np.ndarray] | None]]
+_KEPT_BYTES = 1 << 30
+# The expected accuracy and the questions come from this many labelled recordings, and from others up to so many rows.
+_ASSESSED_LABELLED, _ASSESSED_ROWS = 16, 30_000
+
+
+def _size(streams: Streams) -> int:
+    return streams[0].nbytes + sum(stream[0].nbytes for stream in streams[2] if stream)
+
+
+@cached(LRUCache(_KEPT_BYTES, getsizeof=_size), lock=threading.Lock())
+def _streams(features: Features) -> Streams:
+    return features.load_streams()
+
+
+class _Remembered(NamedTuple):
+    """Learning again reads nothing again."""
+
+    name: str
+    rows: int
+    features: Features
+
+    def load(self) -> tuple[np.ndarray, Timeline]:
+        return self.features.load()
+
+    def load_streams(self) -> Streams:
+        return _streams(self.features)
+
+
+class Preview:
+    """One activity's. It has the `segments` of the recordings that it was asked for, and an `assessment` in the end."""
+
+    def __init__(
+        self, now: Snapshot, activity: str, truth: Mapping[str, Segments], engine: Engine, between: Callable[[], object]
+    ) -> None:
+        self._run, self._truth = now.run, dict(truth)
+        self.segments: dict[str, Segments] = {}
+        self.assessment: ActivityNotes | None = None
+        result = now.run.result
+        notes = result.record.activities[activity]
+        self._draft = result.draft if notes.taught else result.segments
+        self._workload = Workload([], notes.method or MethodSettings.of({}), engine)
+        others = [
+            video for video in drawn(now.run.videos[activity], self._workload.settings.seed) if video not in truth
+        ]
+        recordings = [self._recording(video) for video in (*truth, *others)] + self._departed(now, activity)
+        self._to_assess = self._assessed(list(truth), others)
+        if not self._truth:
+            self._given = None
+            return
+        draft = {one.name: self._draft[one.name] for one in recordings if one.name in self._draft}
+        workload = self._workload._replace(recordings=recordings)
+        self._given = stages.prepared(workload, self._truth, draft, now.names.of(activity).names)
+        self._model = stages.fit(workload, self._given, between)
+
+    def _recording(self, video: str) -> FeatureSource:
+        features = self._run.rows.features(self._run.item(video))
+        return _Remembered(video, features.rows, features)
+
+    def _departed(self, now: Snapshot, activity: str) -> list[FeatureSource]:
+        """Labelled recordings that have left the archive go on teaching."""
+        found, like = dict[str, FeatureSource](), now.run.item(now.run.videos[activity][0])
+        for labelled in now.labels.in_use():
+            if labelled.activity == activity and not now.run.present.find(labelled):
+                name = f"\0{labelled.content or labelled.cached.key}"
+                if features := now.run.rows.departed(name, labelled, like):
+                    found[name], self._truth[name] = _Remembered(name, features.rows, features), labelled.segments
+        return list(found.values())
+
+    def _assessed(self, labelled: list[str], others: list[str]) -> list[str]:
+        rows = np.cumsum([self._recording(video).rows for video in others])
+        return labelled[:_ASSESSED_LABELLED] + others[: np.searchsorted(rows, _ASSESSED_ROWS) + 1]
+
+    def label(self, video: str) -> None:
+        """With nothing to learn from, that is the draft."""
+        draft = self._draft.get(video)
+        if not self._given:
+            found = draft or self._run.result.segments[video]
+            labels = found.labels.tolist()
+            found = found.renamed(dict(zip(labels, stages.shown(labels), strict=True)))
+        else:
+            given = self._given._replace(draft={video: draft}) if draft else self._given
+            workload = self._workload._replace(recordings=[self._recording(video)])
+            found = stages.label(workload, self._model, given)[0][video]
+        self.segments = self.segments | {video: found}
+
+    def assess_further(self) -> None:
+        """One recording more."""
+        if video := next((video for video in self._to_assess if video not in self.segments), None):
+            self.label(video)
+        else:
+            estimates = assessment.estimates(self.segments, self._truth) if self._given else {}
+            self.assessment = ActivityNotes(estimates=estimates)
