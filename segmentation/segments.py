@@ -108,7 +108,7 @@ class Segments:
         rows = zip(self.labels.tolist(), self.seconds.tolist(), self.seconds[1:].tolist(), strict=False)
         return (row for row in rows if row[0] != UNKNOWN)
 
-    def renamed(self, names: dict[str, str]) -> "Segments":
+    def renamed(self, names: Mapping[str, str]) -> "Segments":
         if names.keys().isdisjoint(self.labels.tolist()):
             return self
         return self.relabelled(np.array([names.get(label, label) for label in self.labels.tolist()]))
@@ -117,18 +117,40 @@ class Segments:
         """With all other stretches unlabelled."""
         return self.relabelled(np.array([label if label in labels else UNKNOWN for label in self.labels.tolist()]))
 
+    def _timeline(self, edges: np.ndarray, other: "Segments") -> Timeline:
+        """Of edges that are its own or the other's."""
+        if self.seconds is None or other.seconds is None:
+            return Timeline(edges, None)
+        own, theirs = (np.interp(edges, segments.frames, segments.edges) for segments in (self, other))
+        return Timeline(edges, np.where(np.isin(edges, self.frames), own, theirs))
+
     def corrected(self, truth: "Segments", *, sure: bool = True) -> "Segments":
         """Wherever `truth` has a label it stands, to the frame. Unless it is `sure`, confidence stays as it is."""
         edges = np.union1d(self.frames, truth.frames)
         given = np.where(edges[:-1] < truth.frames[-1], truth.at(edges[:-1]), UNKNOWN)
-        confidence = seconds = None
+        confidence = None
         if self.confidence is not None:
             confidence = np.where((given != UNKNOWN) & sure, 1, self.confidence[self.index_at(edges[:-1])])
-        if self.seconds is not None and truth.seconds is not None:
-            own, theirs = (np.interp(edges, segments.frames, segments.edges) for segments in (self, truth))
-            seconds = np.where(np.isin(edges, self.frames), own, theirs)
         labels = np.where(given == UNKNOWN, self.at(edges[:-1]), given)
-        return self.from_rows(labels, Timeline(edges, seconds), confidence)
+        return self.from_rows(labels, self._timeline(edges, truth), confidence)
+
+    def parted(self, finer: "Segments", merged: Mapping[str, str]) -> "Segments":
+        """Each segment of a merged step in its parts, as `finer` has them. Where that has none, the nearest goes on.
+
+        `merged` has the label that stands for each part.
+        """
+        if merged.keys().isdisjoint(finer.labels.tolist()):
+            return self
+        edges = np.union1d(self.frames, finer.frames.clip(self.frames[0], self.frames[-1]))
+        owners, parts = self.index_at(edges[:-1]), finer.at(edges[:-1])
+        labels, pieces = self.labels[owners], np.arange(len(owners))
+        fits = np.array([merged.get(part) for part in parts.tolist()]) == labels
+        earlier = np.maximum.accumulate(np.where(fits, pieces, 0))
+        later = np.minimum.accumulate(np.where(fits, pieces, pieces[-1])[::-1])[::-1]
+        for nearest in (later, earlier):
+            labels = np.where(fits[nearest] & (owners[nearest] == owners), parts[nearest], labels)
+        confidence = None if self.confidence is None else self.confidence[owners]
+        return self.from_rows(labels, self._timeline(edges, finer), confidence)
 
     def over(self, other: "Segments") -> "Segments":
         """With the other's labels where it has none. The other may end sooner."""

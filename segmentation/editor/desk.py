@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from segmentation.editor.changes.history import History, Restepped
-from segmentation.editor.changes.splitting import Split
-from segmentation.editor.changes.steps import Changer, StepChange, fix_arrangement
+from segmentation.editor.changes.history import History
+from segmentation.editor.changes.splitting import Splitting
+from segmentation.editor.changes.steps import Changer, StepChange
 from segmentation.editor.changes.strokes import Correction, repainted
 from segmentation.editor.learning.job import Job
 from segmentation.editor.learning.learner import Learner
@@ -114,26 +114,20 @@ class Desk:
             history.repaint(change)
             return Done(history.note(change))
 
-    def _restep(self, asked: StepChange) -> tuple[Restepped, str | None]:
-        now = self.now
-        changer, prepare = Changer(now, asked), partial(fix_arrangement, now, asked.activity)
-        return self.opened.history.restep(asked.activity, changer, prepare), changer.added
-
     def change_step(self, asked: StepChange) -> Done:
         workspace, history, _ = self.opened
         with workspace.lock:
-            restepped, added = self._restep(asked)
-            return Done(history.note([], restepped), added)
+            restepped = history.restep(asked.activity, Changer(self.now, asked))
+            return Done(history.note([], restepped), restepped.after.added[-1] if asked.action == "add" else None)
 
-    def split(self, asked: Split) -> Done:
+    def split(self, asked: Splitting) -> Done:
         workspace, history, _ = self.opened
         with workspace.lock:
             shown = self.shown(asked.video)
             if not 0 <= asked.start < asked.frame < asked.end <= shown.frames[-1]:
                 raise UsageError("each part needs a frame")
-            restepped, added = self._restep(asked.adding())
-            assert added
-            change = asked.unchecked(self.now)
+            restepped = history.restep(asked.activity, partial(asked.add_step, self.now))
+            added, change = restepped.after.added[-1], asked.unchecked(self.now)
             cleared = Edit(patches=[Patch(footage=one.footage, stretch=one.after) for one in change])
             then = replace(self.now, edits=self.now.edits.after(cleared, 0))
             change.append(repainted(then, asked.example(then, added), shown))

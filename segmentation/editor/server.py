@@ -16,7 +16,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, validate_call
 
 from segmentation.editor import views
-from segmentation.editor.changes.splitting import Split
+from segmentation.editor.changes.splitting import Splitting
 from segmentation.editor.changes.steps import StepChange
 from segmentation.editor.changes.strokes import Correction
 from segmentation.editor.desk import Desk, Done, Undo
@@ -123,7 +123,7 @@ def _routes(desk: Desk) -> Iterator[tuple[str, str, Route]]:
     yield from (("GET", view.__name__, reading(view)) for view in _READS)
     yield "POST", "correct", changing(desk.correct, Correction)
     yield "POST", "step", changing(desk.change_step, StepChange)
-    yield "POST", "split", changing(desk.split, Split)
+    yield "POST", "split", changing(desk.split, Splitting)
     yield "POST", "undo", changing(desk.undo, Undo)
     yield "POST", "run", starting(desk.run)
     yield "POST", "bring-back", starting(desk.bring_back)

@@ -29,6 +29,7 @@ from segmentation.storage.out.runs import Out
 
 D = TypeVar("D", bound=Document)
 _LOOK_EVERY_S = 1.5
+ELSEWHERE = "was changed elsewhere in the meantime"
 
 
 class Conflict(ActionsegError):

@@ -66,7 +66,7 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
         return segments
 
     def _teach(self, workload: Workload, truth: dict[str, Segments]) -> dict[str, Segments]:
-        given = taught.prepared(workload, truth, {}, ())
+        given = taught.prepared(workload, truth, {}, taught.Reshaping())
         self.model_, self.shared_, self._classes = taught.fit(workload, given), True, given.classes
         self._numbers = {label: int(label) for label in given.classes if label.isdecimal()}
         return taught.label(workload, self.model_, given)[0]

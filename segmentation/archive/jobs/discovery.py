@@ -17,6 +17,7 @@ from segmentation.execution.engine import Engine
 from segmentation.features.recipes import Recipe
 from segmentation.labels.reading import read_labels
 from segmentation.labels.videos import assign_videos
+from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.progress import counted, warn
 from segmentation.registry import method_version
 from segmentation.segments import step_number
@@ -112,7 +113,10 @@ class Discovery(Work[DiscoverSettings]):
             return digest(edited) if self._edits.revision else None
         used = [method_version(self.settings.method, taught=taught) for taught in {False, bool(self._lessons)}]
         joined = [[item.key for item in stream.items.values()] for stream in archive.joined.values()]
-        return digest(method_of(self.settings), used, [lesson.identity for lesson in self._lessons], *joined)
+        activities = sorted({lesson.activity for lesson in self._lessons})
+        reshaped = filter(None, (Reshaping.of(self._names.of(activity)).identity for activity in activities))
+        taught = [lesson.identity for lesson in self._lessons]
+        return digest(method_of(self.settings), used, taught, *joined, *reshaped)
 
     def _tell_of_labels(self) -> None:
         in_use, source = self._labels.of_files(), self.settings.labels

@@ -13,6 +13,7 @@ from segmentation.arrays import Arrays
 from segmentation.errors import ActionsegError
 from segmentation.execution.engine import Engine
 from segmentation.methods.protocol import Found, Workload, stages_of
+from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.progress import counted
 from segmentation.registry import TAUGHT_VERSION, method_version
 from segmentation.segments import BACKGROUND, UNKNOWN, Segments, overlay, step_number
@@ -129,7 +130,8 @@ class ActivityRun:
     ) -> Activity:
         notes, truth = self.notes, {lesson.features.name: lesson.truth for lesson in lessons}
         notes.estimates = assessment.estimates(segments, truth)
-        warnings = assessment.vanished_steps(segments, truth, notes.estimates, names.names)
+        found, given = ({v: one.renamed(names.names) for v, one in own.items()} for own in (segments, truth))
+        warnings = assessment.vanished_steps(found, given)
         notes.warnings = [self.workload.prefix + one for one in warnings + assessment.unlike_recordings(notes.unlike)]
         return self._finished(model, segments)._replace(draft=self.draft)
 
@@ -174,7 +176,8 @@ class ActivityRun:
         later = {video: found.only(steps) for video, found in self.before.items() if steps.intersection(found.labels)}
         notes, teaching = self.notes, self._teaching()
         notes.taught, notes.version, notes.motion_fps = True, TAUGHT_VERSION, self.old and self.old.notes.motion_fps
-        model, segments, notes.unlike, draft = teaching.learn(notes, lessons, truth, later | self.draft, names.names)
+        reshaping = Reshaping.of(names)
+        model, segments, notes.unlike, draft = teaching.learn(notes, lessons, truth, later | self.draft, reshaping)
         self.motion, self.draft = teaching.motion, dict(draft)
         return self._assessed(model, segments | (self.before if self.frozen else {}), lessons, names)
 
@@ -223,7 +226,7 @@ class ActivityRun:
         stays = self.frozen or (labelled and was_taught and not lessons)
         if old and old.model and self._comparable and stays and not outdated:
             return self._apply(old, lessons, names)
-        taught = [lesson.identity for lesson in lessons]
+        taught = [*(lesson.identity for lesson in lessons), *(Reshaping.of(names).identity if lessons else ())]
         version = method_version(self.workload.settings.method, taught=bool(lessons))
         notes.fitted_to = digest(self._rows, notes.method and notes.method.model_dump(), taught, version)
         if old and old.model and old.segments and old.notes.fitted_to == notes.fitted_to:

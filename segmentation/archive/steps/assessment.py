@@ -29,12 +29,8 @@ def estimates(segments: Mapping[str, Segments], truth: Mapping[str, Segments]) -
     return {label: Estimate(frames=round(frames), right=right) for label, (frames, right) in sorted(totals.items())}
 
 
-def vanished_steps(
-    segments: Mapping[str, Segments],
-    truth: Mapping[str, Segments],
-    found: Mapping[str, Estimate],
-    names: Mapping[str, str],
-) -> list[str]:
+def vanished_steps(segments: Mapping[str, Segments], truth: Mapping[str, Segments]) -> list[str]:
+    found = estimates(segments, truth)
     taught = sum((given.frames_by_label() for given in truth.values()), Counter[str]())
     others = [steps for video, steps in segments.items() if video not in truth]
     del taught[UNKNOWN]
@@ -45,7 +41,7 @@ def vanished_steps(
         if share < _VANISHED_TIME * expected and having[step] <= _VANISHED_RECORDINGS * len(others):
             where = f"in {having[step]:,} of the {len(others):,} other recordings, " if others else ""
             warnings.append(
-                f"{names.get(step, step)} has all but vanished: it is {where}{share:.1%} of the unlabelled time, and "
+                f"{step} has all but vanished: it is {where}{share:.1%} of the unlabelled time, and "
                 f"{expected:.1%} of the labelled; unless it is that rare, label it once more"
             )
     return warnings

@@ -13,6 +13,7 @@ from segmentation.arrays import Arrays
 from segmentation.features.recipes import MotionRecipe
 from segmentation.methods.protocol import Workload
 from segmentation.methods.taught import stages
+from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.segments import Segments
 from segmentation.storage.out.records import ActivityNotes
 from segmentation.storage.out.results import Item
@@ -60,11 +61,11 @@ class Teaching:
         lessons: list[Lesson],
         truth: Mapping[str, Segments],
         draft: Mapping[str, Segments],
-        named: Collection[str],
+        reshaping: Reshaping,
     ) -> Taught:
         """Fills in the `notes`, which come with the rate of motion that the last model had."""
         gone = [lesson for lesson in lessons if not lesson.present]
-        given = stages.prepared(self.workload, truth, draft, named)
+        given = stages.prepared(self.workload, truth, draft, reshaping)
         present, departed = self.recordings, [lesson.features for lesson in gone]
         fps = self.archive.fps if self.archive.source.is_video else None
         notes.motion_fps = fps and motion_rate(given.pace(), fps, notes.motion_fps)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import NamedTuple, TypeVar
 
 from cachetools import LRUCache
 
 from segmentation.analysis.arrangement import own_labels
-from segmentation.editor.workspace import Conflict, Workspace
+from segmentation.editor.changes.steps import fix_arrangement
+from segmentation.editor.workspace import ELSEWHERE, Conflict, Workspace
 from segmentation.errors import ActionsegError
 from segmentation.storage.out.edits import Edit, Footage, Patch, Stretch
 from segmentation.storage.out.people import Names, StepNames
@@ -16,7 +18,6 @@ from segmentation.storage.out.runs import Overtaken
 
 T = TypeVar("T")
 _KEPT, _TRIES = 5000, 5
-ELSEWHERE = "was changed elsewhere in the meantime"
 
 
 class Repainted(NamedTuple):
@@ -49,6 +50,7 @@ def _restore(stored: StepNames, before: StepNames, after: StepNames) -> None:
     stored.names = _each_restored(stored.names, before.names, after.names)
     stored.merges = _restored(stored.merges, before.merges, after.merges)
     stored.added = _restored(stored.added, before.added, after.added)
+    stored.splits = _restored(stored.splits, before.splits, after.splits)
     own, earlier, later = stored.arrangement, before.arrangement, after.arrangement
     own.order = _restored(own.order, earlier.order, later.order)
     own.numbers = _each_restored(own.numbers, earlier.numbers, later.numbers)
@@ -103,17 +105,15 @@ class History:
         if repainted:
             self.add(make)
 
-    def restep(
-        self, activity: str, change: Callable[[StepNames], object], prepare: Callable[[StepNames], object] = id
-    ) -> Restepped:
-        """What `prepare` does first is not undone."""
+    def restep(self, activity: str, change: Callable[[StepNames], None]) -> Restepped:
+        """The steps' order and numbers are first fixed as they are shown, and that is not undone."""
         self.begin()
         states: list[StepNames] = []
 
         def edit(names: Names) -> None:
             stored = names.activities.setdefault(activity, StepNames())
             states.clear()
-            for stage in (prepare, change):
+            for stage in (partial(fix_arrangement, self._workspace.now, activity), change):
                 stage(stored)
                 states.append(stored.model_copy(update={"sightings": []}).model_copy(deep=True))
 

@@ -4,14 +4,15 @@ import numpy as np
 from pydantic import BaseModel
 
 from segmentation.editor.changes.history import Repainted
-from segmentation.editor.changes.steps import Seen, StepChange
+from segmentation.editor.changes.steps import Changer, Seen, StepChange
 from segmentation.editor.changes.strokes import Correction, Stroke
 from segmentation.editor.workspace import Snapshot
 from segmentation.segments import UNKNOWN
 from segmentation.storage.out.edits import Stretch
+from segmentation.storage.out.people import Split, StepNames
 
 
-class Split(BaseModel):
+class Splitting(BaseModel):
     """In the segment from `start` to `end`, the step called `name` is to begin at `frame`."""
 
     activity: str
@@ -22,8 +23,11 @@ class Split(BaseModel):
     frame: int
     end: int
 
-    def adding(self) -> StepChange:
-        return StepChange(activity=self.activity, action="add", other=self.step, name=self.name)
+    def add_step(self, now: Snapshot, stored: StepNames) -> None:
+        changer = Changer(now, StepChange(activity=self.activity, action="add", other=self.step, name=self.name))
+        changer(stored)
+        share = (self.frame - self.start) / (self.end - self.start)
+        stored.splits.append(Split(steps=self.step.labels, later=stored.added[-1], share=share))
 
     def example(self, now: Snapshot, later: str) -> Correction:
         first = Stroke(start=self.start, end=self.frame, step=self.step.labels[0])

@@ -6,8 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from segmentation.archive.steps.names import checked_name, note_where, rename
-from segmentation.editor.changes.history import ELSEWHERE
-from segmentation.editor.workspace import Conflict, Snapshot, Step
+from segmentation.editor.workspace import ELSEWHERE, Conflict, Snapshot, Step
 from segmentation.errors import UsageError
 from segmentation.limits import MAX_STEPS
 from segmentation.segments import BACKGROUND, label_key, step_number
@@ -45,11 +44,10 @@ def fix_arrangement(now: Snapshot, activity: str, stored: StepNames) -> None:
 
 
 class Changer:
-    """Makes one change to the latest names. Afterwards it has the label of any step that it `added`."""
+    """Makes one change to the latest names."""
 
     def __init__(self, now: Snapshot, asked: StepChange) -> None:
         self._now, self._asked = now, asked
-        self.added: str | None = None
 
     def __call__(self, stored: StepNames) -> None:
         self._stored, self._steps = stored, self._now.steps(self._asked.activity, stored)
@@ -116,7 +114,7 @@ class Changer:
         name, stored = self._new_name(), self._stored
         taken = {*stored.names, *(label for step in self._steps for label in step.labels)}
         candidates = (name if number == 1 else f"{name} ({number})" for number in count(1))
-        self.added = label = next(label for label in candidates if label not in taken)
+        label = next(label for label in candidates if label not in taken)
         stored.added.append(label)
         if label != name:
             stored.names[label] = name
@@ -130,6 +128,7 @@ class Changer:
         self._stored.added = [label for label in self._stored.added if label not in step.labels]
         if any(other.name == step.name for other in self._now.steps(self._asked.activity, self._stored)):
             raise UsageError(f"{step.name} is in use; merge it with another step, or with background")
+        self._stored.splits = [split for split in self._stored.splits if split.later not in step.labels]
         self._stored.names = {label: name for label, name in self._stored.names.items() if label not in step.labels}
 
     def _move(self) -> None:

@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field
 
-from segmentation.editor.changes.history import ELSEWHERE, Repainted
+from segmentation.editor.changes.history import Repainted
 from segmentation.editor.media.footage import footage_of, timeline_of
-from segmentation.editor.workspace import Conflict, Snapshot
+from segmentation.editor.workspace import ELSEWHERE, Conflict, Snapshot, Step
 from segmentation.errors import UsageError
 from segmentation.segments import UNKNOWN, Segments
 from segmentation.storage.out.edits import Stretch
@@ -31,20 +31,14 @@ class Correction(BaseModel):
     cuts: Annotated[list[int], Field(max_length=10)] = []
 
 
-def _painted(stroke: Stroke, labels: list[str], shown: Segments) -> tuple[list[str], list[int]]:
-    """The labels and starts that make the stroke one step, which has those own `labels`.
-
-    The parts of a merged step keep their own, so that the learner can tell them apart, and separating them later works.
-    """
-    starts = [stroke.start]
-    if len(labels) == 1:
-        return labels, starts
-    starts += shown.frames[slice(*np.searchsorted(shown.frames, [stroke.start + 1, stroke.end]))].tolist()
-    found = shown.at(np.array(starts)).tolist()
-    own, last = [], next((label for label in found if label in labels), labels[0])
-    for label in found:
-        own.append(last := label if label in labels else last)
-    return own, starts
+def _painted(strokes: list[Stroke], steps: list[Step], shown: Segments) -> Segments:
+    """The parts of a merged step keep their own labels, so that they are still right if it is separated."""
+    standing = {label: step.labels[0] for step in steps for label in step.labels}
+    if {stroke.step for stroke in strokes} - {None, *standing}:
+        raise Conflict("that step is gone")
+    labels = np.array([UNKNOWN if stroke.step is None else standing[stroke.step] for stroke in strokes])
+    edges = np.array([strokes[0].start, *(stroke.end for stroke in strokes)])
+    return Segments(labels, edges).parted(shown, standing)
 
 
 def repainted(now: Snapshot, asked: Correction, shown: Segments) -> Repainted:
@@ -63,14 +57,7 @@ def repainted(now: Snapshot, asked: Correction, shown: Segments) -> Repainted:
         raise UsageError("the strokes of one correction follow each other")
     span = Stretch.on(timeline, [UNKNOWN], [int(np.min(spans)), int(np.max(spans))])
     before = after = (whole.stretch if whole else footage.blank).under(span)
-    steps = {label: step.labels for step in now.steps(footage.activity) for label in step.labels}
-    labels, starts = list[str](), list[int]()
-    for stroke in strokes:
-        if stroke.step is not None and stroke.step not in steps:
-            raise Conflict("that step is gone")
-        own, edges = _painted(stroke, [UNKNOWN] if stroke.step is None else steps[stroke.step], shown)
-        labels += own
-        starts += edges
     if strokes:
-        after = before.replaced(Stretch.on(timeline, labels, [*starts, strokes[-1].end]))
+        painted = _painted(strokes, now.steps(footage.activity), shown)
+        after = before.replaced(Stretch.on(timeline, painted.labels.tolist(), painted.frames.tolist()))
     return Repainted(footage, before, after.model_copy(update={"cuts": sorted({*after.cuts, *asked.cuts})}))

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from segmentation.editor.workspace import Snapshot
 from segmentation.errors import ActionsegError
 from segmentation.execution.inline import InlineEngine
+from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.progress import Progress
 from segmentation.segments import Segments
 from segmentation.storage.out.cache import digest
@@ -38,7 +39,8 @@ def _lesson(now: Snapshot, activity: str) -> str | None:
     """Names all that there is to learn from. None if the run has learned it, or nothing can be learned."""
     if not now.learns or not any(now.run.result.activities[video] == activity for video in now.unapplied):
         return None
-    return digest(now.run.id, activity, now.digests[activity], sorted(now.names.of(activity).names))
+    reshaping = Reshaping.of(now.names.of(activity))
+    return digest(now.run.id, activity, now.digests[activity], reshaping.named, reshaping.identity)
 
 
 class Learner:

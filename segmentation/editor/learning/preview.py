@@ -13,6 +13,7 @@ from segmentation.editor.workspace import Snapshot
 from segmentation.execution.engine import Engine
 from segmentation.methods.protocol import FeatureSource, Workload, drawn
 from segmentation.methods.taught import stages
+from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.segments import Segments
 from segmentation.settings import MethodSettings
 from segmentation.storage.out.records import ActivityNotes
@@ -70,7 +71,7 @@ class Preview:
             return
         draft = {one.name: self._draft[one.name] for one in recordings if one.name in self._draft}
         workload = self._workload._replace(recordings=recordings)
-        self._given = stages.prepared(workload, self._truth, draft, now.names.of(activity).names)
+        self._given = stages.prepared(workload, self._truth, draft, Reshaping.of(now.names.of(activity)))
         self._model = stages.fit(workload, self._given, between)
 
     def _recording(self, video: str) -> FeatureSource:

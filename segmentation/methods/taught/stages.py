@@ -15,6 +15,7 @@ from segmentation.methods.taught.description import Stream
 from segmentation.methods.taught.draft import fates, known, labels_in, shows_passes
 from segmentation.methods.taught.marks import Marks, labelled_pace
 from segmentation.methods.taught.model import Example, Labelling, TaughtModel, fit_model
+from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.storage.out.cache import digest
 from segmentation.timeline import Timeline
@@ -27,7 +28,8 @@ _MOST_LABELLED = 64
 class Given(NamedTuple):
     """The labels and the draft. The model numbers its `classes` and the draft's `steps` as they are listed here.
 
-    The `untouched` steps stay where the draft has them.
+    The `untouched` steps stay where the draft has them. Steps that people have merged are learned as one, and
+    afterwards parted as the draft parts them.
     """
 
     truth: Mapping[str, Segments]
@@ -35,6 +37,7 @@ class Given(NamedTuple):
     draft: Mapping[str, Segments]
     steps: list[str]
     untouched: Collection[str] = ()
+    reshaping: Reshaping = Reshaping()
 
     def of(self, recordings: Sequence[FeatureSource]) -> "Given":
         """All that a worker needs for these."""
@@ -43,19 +46,24 @@ class Given(NamedTuple):
         )
         return self._replace(truth=truth, draft=draft)
 
+    def as_learned(self, video: str) -> tuple[Segments | None, Segments | None]:
+        """Its labels and its draft."""
+        truth, draft, merged = self.truth.get(video), self.draft.get(video), self.reshaping.merged
+        return truth and truth.renamed(merged), draft and self.reshaping.divided(draft).renamed(merged)
+
     def classes_of(self, chosen: Collection[str]) -> np.ndarray:
         """For each of the draft's steps, its class if it is `chosen`, and otherwise NO_LABEL."""
         return np.array([self.classes.index(step) if step in chosen else NO_LABEL for step in self.steps], int)
 
     def pace(self) -> float:
         """A typical labelled segment's length, in seconds where those are known."""
-        drafts = [known(self.draft[video]) for video in self.truth if video in self.draft]
-        return labelled_pace(map(known, self.truth.values()), drafts)
+        both = [self.as_learned(video) for video in self.truth]
+        return labelled_pace([known(truth) for truth, _ in both if truth], [known(draft) for _, draft in both if draft])
 
     def example(self, recording: FeatureSource) -> tuple[Example, Timeline]:
         rows, timeline, joined = recording.load_streams()
         streams = [Stream(rows, np.arange(len(rows) + 1.0)), *(one and Stream(*one) for one in joined)]
-        labels, draft = self.truth.get(recording.name), self.draft.get(recording.name)
+        labels, draft = self.as_learned(recording.name)
         return Example(streams, _marks(labels, self.classes, timeline), _marks(draft, self.steps, timeline)), timeline
 
 
@@ -109,7 +117,8 @@ def _label(arrays: Callable[[], Arrays], batch: list[tuple[FeatureSource, Given]
         found = model.label(example, given.classes_of(given.untouched))
         segments = _segments(found, given.classes, timeline)
         if draft:
-            segments = segments.corrected(draft.only(given.untouched), sure=False)
+            draft, merged = given.reshaping.divided(draft), given.reshaping.merged
+            segments = segments.corrected(draft.renamed(merged).only(given.untouched), sure=False).parted(draft, merged)
         answers.append((segments.corrected(truth) if truth else segments, not truth and found.unlike))
     return answers
 
@@ -147,7 +156,7 @@ def _sample(workload: Workload, given: Given) -> list[FeatureSource]:
     labelled, others = ([one for one in drawn if (one.name in given.truth) == has] for has in (True, False))
     first, lacking = [], set(given.classes)
     for recording in labelled + others:
-        segments = given.truth.get(recording.name) or given.draft.get(recording.name)
+        segments = next(filter(None, given.as_learned(recording.name)), None)
         if segments and not lacking.isdisjoint(segments.labels.tolist()):
             first.append(recording)
             lacking -= set(segments.labels.tolist())
@@ -156,12 +165,9 @@ def _sample(workload: Workload, given: Given) -> list[FeatureSource]:
 
 
 def prepared(
-    workload: Workload, truth: Mapping[str, Segments], draft: Mapping[str, Segments], named: Collection[str]
+    workload: Workload, truth: Mapping[str, Segments], draft: Mapping[str, Segments], reshaping: Reshaping
 ) -> Given:
-    """Scattered labels need a draft to say what lies between them, so one is made if there is none.
-
-    People have `named` some of the draft's steps.
-    """
+    """Scattered labels need a draft to say what lies between them, so one is made if there is none."""
     truth = {video: segments for video, segments in truth.items() if labels_in({video: segments})}
     if not 1 <= len(words := labels_in(truth)) <= MAX_STEPS:
         raise ActionsegError(
@@ -173,8 +179,13 @@ def prepared(
         draft = {
             video: own.renamed({step: _UNSEEN + step for step in found.steps}) for video, own in found.segments.items()
         }
-    kept, untouched = fates(truth, draft, named)
-    return Given(truth, sorted(words | kept), draft, sorted(labels_in(draft)), untouched)
+    drafted = labels_in(draft)
+    merged = {step: one for step, one in reshaping.merged.items() if step in drafted}
+    labels = {video: own.renamed(merged) for video, own in truth.items()}
+    steps = {video: reshaping.divided(own).renamed(merged) for video, own in draft.items()}
+    kept, untouched = fates(labels, steps, reshaping.named)
+    reshaping = reshaping._replace(merged=merged)
+    return Given(truth, sorted(labels_in(labels) | kept), draft, sorted(labels_in(steps)), untouched, reshaping)
 
 
 def fit(workload: Workload, given: Given, between: Callable[[], object] = lambda: None) -> Arrays:

@@ -66,6 +66,14 @@ class Sighting(Stored):
         return cls(steps=sorted(shown), examples=examples)
 
 
+class Split(Stored):
+    """The step with these own labels was split in two. In the example, the `later` part began after this `share`."""
+
+    steps: list[str]
+    later: str
+    share: float
+
+
 class StepNames(Stored):
     """One activity's. Each of `merges` has what the steps that took a shared name were called until then.
 
@@ -76,6 +84,7 @@ class StepNames(Stored):
     merges: list[dict[str, str]] = []
     sightings: list[Sighting] = []
     added: list[str] = []
+    splits: list[Split] = []
     arrangement: Arrangement = Arrangement()
 
 
