@@ -34,10 +34,7 @@ def _activity_state(desk: Desk, now: Snapshot, activity: str) -> Json:
     return {
         "name": activity,
         "steps": steps,
-        "used": [
-            *notes.used,
-            *{label for given in now.checked_of(activity).values() for label in given.labels.tolist()},
-        ],
+        "used": now.used(activity),
         "expected": expected_accuracy((assessed or notes).estimates.values()),
         "warnings": notes.warnings,
         "stamp": digest(now.run.id, now.names.revision, now.digests[activity], bool(assessed)),

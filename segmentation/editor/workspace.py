@@ -45,11 +45,15 @@ class Step(NamedTuple):
 
 
 class Run:
-    """A published result, and what is worked out from it once."""
+    """A published result, and what is worked out from it once.
+
+    `redrafted` has each activity's steps of the draft that learning has given since. The run may have dropped them.
+    """
 
     def __init__(self, result: Result, out: Out) -> None:
         self.result, self.id = result, result.record.run
         self.present, self.rows, self.videos = Present(result.items), StoredRows(result, out.store), result.videos()
+        self.redrafted = {activity: frozenset[str]() for activity in self.videos}
         self._orders: dict[str, list[str]] = {}
 
     def item(self, video: str) -> Item:
@@ -130,12 +134,17 @@ class Snapshot:
         whole = self.edited.get(video)
         return digest(self.run.item(video).content, whole and whole.stretch.model_dump(exclude={"seconds"}))
 
+    def used(self, activity: str) -> list[str]:
+        """The labels that some frame has."""
+        self.run.videos_of(activity)
+        labels = {*self.run.result.record.activities[activity].used, *self.run.redrafted[activity]}
+        labels.update(*(given.labels.tolist() for given in self.checked_of(activity).values()))
+        return sorted(labels - {UNKNOWN})
+
     def steps(self, activity: str, stored: StepNames | None = None) -> list[Step]:
         """In their order, background last. `stored` stands in for the snapshot's own names."""
-        self.run.videos_of(activity)
         stored = stored or self.names.of(activity)
-        checked = set().union(*(given.labels.tolist() for given in self.checked_of(activity).values())) - {UNKNOWN}
-        labels = [BACKGROUND, *self.run.result.record.activities[activity].used, *stored.added, *sorted(checked)]
+        labels = [BACKGROUND, *stored.added, *self.used(activity)]
         merged = {label for merge in stored.merges for label in merge}
         own = own_labels(sorted(labels, key=merged.__contains__), stored.names)
         if set(labels) - {BACKGROUND, *stored.arrangement.order}:

@@ -9,7 +9,7 @@ from itertools import dropwhile
 from typing import BinaryIO, NamedTuple
 
 import av
-from av.container import InputContainer
+from av.container import Flags, InputContainer
 from av.stream import Disposition
 from av.video import VideoFrame, VideoStream
 
@@ -138,7 +138,7 @@ class Video:
 
         Some that are not `wanted` are left out.
         """
-        origin, unit, now = self.clock.origin, float(self.stream.time_base or 0), math.inf
+        origin, unit, now = self.clock.origin, float(self.stream.time_base or 0), math.nan
         if origin is None or not unit:
             return
 
@@ -150,12 +150,19 @@ class Video:
                 with suppress(av.InvalidDataError):
                     yield from codec.decode(packet)
 
+        # A program stream stamps only some frames. After a seek, FFmpeg's guesses for the others are wrong, and so may
+        # its first stamps be. They are trusted from the first that agrees with the one before.
+        if not (trusted := self.container.format.name != "mpeg"):
+            self.container.flags |= Flags.no_fillin.value
         with suppress(av.FFmpegError):
             self.container.seek(round((origin + seconds) / unit), stream=self.stream)
             for frame in dropwhile(lambda frame: not frame.key_frame, decoded()):
-                stamp = self._stamp(frame)
-                now = now + self.clock.gap_s if stamp is None else stamp * unit - origin
-                yield Shown(now, frame)
+                counted, stamp = now + self.clock.gap_s, self._stamp(frame)
+                stamped = math.nan if stamp is None else stamp * unit - origin
+                now = counted if stamp is None or (trusted and stamped <= now) else stamped
+                trusted = trusted or abs(stamped - counted) < self.clock.gap_s / 2
+                if trusted and not math.isnan(now):
+                    yield Shown(now, frame)
 
     def frames(self, wanted: Callable[[float], bool]) -> Iterator[Shown]:
         """Every shown frame in order. One whose time is not `wanted` may come without its picture.

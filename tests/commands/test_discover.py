@@ -16,8 +16,8 @@ import pytest
 
 import segmentation
 from segmentation import ActionsegError, UsageError
-from segmentation.editor.server import ReportServer
 from segmentation.video.synthetic import write_video
+from tests.editor.client import editor
 from tests.helpers import COMMAND, DATA, cli, failures, frame_labels, needs_data, npy, recording, table, write_archive
 
 
@@ -197,8 +197,8 @@ def test_what_cameras_write_is_segmented_and_played(tmp_path):
     summary = segmentation.discover(source, tmp_path / "out", steps=2)
     assert [len(labels) for labels in frame_labels(tmp_path / "out").values()] == [20] * 7
     assert any("c.mjpg and 1 more: a bare stream" in warning for warning in summary.warnings)
-    with ReportServer(tmp_path / "out") as server:
-        assert b"ftyp" in b"".join(server.clip("caf\\xe9.mkv", 0, 1))
+    with editor(tmp_path / "out") as page:
+        assert all(page.picture(video, 19).size for video in frame_labels(tmp_path / "out"))
     segmentation.export(tmp_path / "out", tmp_path / "cues", format="vtt")
     assert "\n00:00:02.000 -->" in (tmp_path / "cues/caf\\xe9.vtt").read_text()
     scores = segmentation.evaluate(tmp_path / "out", labels=tmp_path / "cues", matching="none")

@@ -1,134 +1,333 @@
-"""The report and `view`, in Chromium."""
+"""The editor's page, in Chromium and in Firefox."""
 
-import http.client
-import json
-import subprocess
-import threading
-from contextlib import contextmanager
-from urllib.parse import urlsplit
+import base64
+import io
+import re
+import shutil
+import uuid
 
-import av
+import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from PIL import Image
+from playwright.sync_api import expect
 
 import segmentation
-from segmentation.editor.server import ReportServer
+from segmentation.segments import Segments
 from segmentation.storage import open_store
-from segmentation.video.synthetic import write_video
 from tests import servers
-from tests.helpers import CHROMIUM, COMMAND, HOSTILE, frame_labels
+from tests.browsers import launched, opened
+from tests.editor.client import command, editor, stored
+from tests.helpers import HOSTILE, frame_labels, order_in, table, upload, write_archive
+from tests.video.test_reel import HEVC, VARYING
+from tests.video.test_video import encode, number
 
-FILES = ["<img src=x onerror=alert(1)>.mp4", "=1+1.mkv", "a --> b & #1.avi"]
+expect.set_options(timeout=30_000)
+VIDEO = "unit-01.mp4"
+STEPS = [f"step-0{number}" for number in range(1, 6)]
 
 
-@pytest.fixture(scope="module")
-def out(s3, rendered, tmp_path_factory):
-    """On S3. The videos are in codecs that browsers do not play."""
-    root, folder = f"s3://{servers.BUCKET}/viewed", tmp_path_factory.mktemp("viewed")
-    for name, path, codec in zip(
-        FILES, sorted((rendered / "videos").iterdir()), ["mpeg4", "mpeg2video", "msmpeg4"], strict=False
-    ):
-        with av.open(str(path)) as container:
-            write_video(folder / name, (f.to_ndarray(format="rgb24") for f in container.decode(video=0)), codec=codec)
-        open_store(root).write(f"in/{name}", (folder / name).read_bytes())
-    segmentation.discover(f"{root}/in", f"{root}/out", steps=5)
-    open_store(root).write("in/later.mp4", (rendered / "videos/unit-04.mp4").read_bytes())
-    segmentation.name(f"{root}/out", {f"step-0{n}": name for n, name in enumerate([*HOSTILE, "</script><!--"], 1)})
-    return f"{root}/out"
+@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)])
+def browser(request):
+    with launched(request.param) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM["executable_path"]:
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(**CHROMIUM)
+def archives(rendered, tmp_path_factory):
+    """Makes a SOURCE of three videos and its OUT, once for each kind of place, and gives a copy of that OUT."""
+    made = {}
+
+    def archive(place):
+        on_s3 = place.startswith("s3:")
+        if on_s3 not in made:
+            root = f"s3://{servers.BUCKET}/{uuid.uuid4().hex}" if on_s3 else tmp_path_factory.mktemp("edited")
+            upload(rendered / "videos", f"{root}/in")
+            open_store(f"{root}/in").delete(["unit-02.mp4"])
+            segmentation.discover(f"{root}/in", f"{root}/out", steps=5)
+            made[on_s3] = root
+        original, copy = open_store(f"{made[on_s3]}/out"), open_store(f"{place}/out")
+        for entry in original.walk():
+            copy.write(entry.key, original.read(entry.key))
+        return f"{made[on_s3]}/in", copy.root
+
+    return archive
 
 
-@contextmanager
-def opened(browser, url):
-    """Fails on any script error, dialog, or request beyond the page's own address."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog.message))
-    page.on("request", lambda request: request.url.startswith((url, "data:")) or faults.append(request.url))
-    page.goto(url)
-    yield page
-    page.close()
-    assert not faults
+def press(page, keys):
+    for key in keys.split():
+        page.keyboard.press(key)
 
 
-def test_the_file_opens_sorts_and_filters(browser, out, tmp_path):
-    text = open_store(out).read("report.html")
-    assert not any(
-        secret.encode() in text for secret in (servers.QUIET["AWS_SECRET_ACCESS_KEY"], "X-Amz", "http://", "https://")
-    )
-    (tmp_path / "report.html").write_bytes(text)
-    lengths = {video: len(labels) for video, labels in frame_labels(out).items()}
-    with opened(browser, (tmp_path / "report.html").as_uri()) as page:
-        expect(page.locator(".steps h3 span")).to_have_text([*HOSTILE, "</script><!--"])
-        assert page.locator(".pictures img").evaluate_all("all => all.map(img => img.naturalWidth)") == [240] * 15
-        names = page.locator(".row > span:first-child")
-        page.get_by_label("Sort by").select_option("length")
-        expect(names).to_have_text(sorted(FILES, key=lengths.get, reverse=True))
-        page.get_by_label("Filter by name").fill("A -->")
-        expect(names).to_have_text(FILES[2:])
+def saved(page):
+    expect(page.locator("#saving")).to_have_text("Saved")
 
 
-def test_true_labels_lie_beside_the_ribbon(browser, rendered, tmp_path):
-    (labels := tmp_path / "labels.csv").write_text("\n".join((rendered / "labels.csv").read_text().splitlines()[:6]))
-    segmentation.discover(rendered / "videos", tmp_path / "out", labels=labels, pictures=False)
-    with opened(browser, (tmp_path / "out/report.html").as_uri()) as page:
-        expect(page.locator(".row .ribbon")).to_have_count(5)
-        expect(page.locator(".row", has_text="true labels")).to_contain_text("unit-01.mp4")
-        asked = page.get_by_role("listitem").filter(has_text=": is it")
-        expect(asked).to_have_count(8)
-        expect(asked.filter(has_text="unit-01.mp4")).to_have_count(0)
+def shows(page, frame):
+    expect(page.locator("#screen canvas")).to_have_attribute("data-frame", str(frame))
 
 
-def test_a_click_plays_and_a_step_is_renamed(browser, out):
-    server = servers.start([*COMMAND, "view", out, "--no-browser"], stdout=subprocess.PIPE, text=True)
-    try:
-        with opened(browser, server.stdout.readline().strip()) as page:
-            for row in range(3):
-                segment = page.locator(".row").nth(row).locator("i").nth(1)
-                seconds = float(segment.get_attribute("data-end")) - float(segment.get_attribute("data-start"))
-                segment.click(position={"x": 3, "y": 3})
-                video = page.locator("video")
-                servers.wait_for(
-                    lambda video=video: video.evaluate("v => v.currentTime > 0.2 && v.videoWidth == 320"), 30
-                )
-                video.evaluate("v => { v.playbackRate = 16 }")
-                servers.wait_for(lambda video=video: video.evaluate("v => v.ended"), 30)
-                assert video.evaluate("v => v.currentTime") == pytest.approx(seconds, abs=0.15)
-                page.keyboard.press("Escape")
-            page.get_by_label("Name of =1+1").fill("<b>fit</b>")
-            page.keyboard.press("Enter")
-            expect(page.locator(".legend")).to_contain_text("<b>fit</b>")
-        assert segmentation.name(out, {"<b>fit</b>": "=1+1"})["step-02"] == "=1+1"
-    finally:
+def playhead(page):
+    return int(page.get_by_role("slider", name="Timeline").get_attribute("aria-valuenow"))
+
+
+def point(page, share):
+    """On the segments, this far along what is in view."""
+    box = page.locator("#timeline").bounding_box()
+    return box["x"] + share * box["width"], box["y"] + 50
+
+
+def drag(page, start, end):
+    page.mouse.move(*point(page, start))
+    page.mouse.down()
+    page.mouse.move(*point(page, end), steps=4)
+    page.mouse.up()
+
+
+def test_edits_outlast_a_reload_a_second_tab_a_night_and_a_kill(browser, archives, place, rendered):
+    source, out = archives(place)
+    edges = Segments.from_rows(frame_labels(out)[VIDEO]).frames.tolist()
+    with command(out) as server, opened(browser, server.url) as page:
+        shows(page, 0)
+        page.evaluate("window.neverReloaded = true")
+        drag(page, edges[1] / edges[-1], (edges[1] + 12) / edges[-1])
+        saved(page)
+        expected = [(0, edges[1] + 12, "step-01"), (edges[1] + 12, edges[2], "step-02")]
+        assert stored(out, VIDEO) == expected
+        expect(page.locator("#expected")).to_contain_text("Expected accuracy")
+        assert page.evaluate("window.neverReloaded") and playhead(page) == edges[1] + 12
+
+        servers.wait_for(lambda: f"frame={edges[1] + 12}&" in page.evaluate("location.hash"))
+        page.reload()
+        shows(page, edges[1] + 12)
+        expect(page.locator("#current")).to_contain_text("✓ checked")
+        press(page, "Control+z")
+        saved(page)
+        assert not stored(out, VIDEO)
+        press(page, "Control+Shift+z")
+        saved(page)
+
+        with opened(browser, server.url) as second:
+            shows(second, 0)
+            press(second, "4")
+            saved(second)
+        expected[0] = (0, edges[1] + 12, "step-04")
+        page.bring_to_front()
+        press(page, "Home")
+        expect(page.locator("#current")).to_contain_text("step-04")
+
+        open_store(source).write("unit-02.mp4", (rendered / "videos/unit-02.mp4").read_bytes())
+        night = servers.start([*server.args[:3], "discover", source, out])
+        try:
+            press(page, "5")
+            saved(page)
+            assert night.wait(200) == 0
+        finally:
+            servers.kill(night)
+            open_store(source).delete(["unit-02.mp4"])
+        expected[0] = (0, edges[1] + 12, "step-05")
+        expect(page.locator("#recordings")).to_contain_text("4 recordings")
+        assert list(frame_labels(out)[VIDEO][edges[1] + 11 :][:2]) in (["step-04", "step-02"], ["step-05", "step-02"])
+
+        press(page, "ArrowDown 0")
+        saved(page)
         servers.kill(server)
+        expected[1] = (edges[1] + 12, stored(out, VIDEO)[1][1], "background")
+        press(page, "3")
+        expect(page.locator("#toast")).to_contain_text("Not saved")
+        expect(page.locator("#notices")).to_contain_text("has stopped")
+        expect(page.locator("#current")).to_contain_text("background")
+    assert stored(out, VIDEO) == expected and expected[1][1] >= edges[2]
+    with editor(out) as server, opened(browser, server.url) as page:
+        expect(page.locator("#current")).to_have_text(re.compile("step-05.*✓ checked"))
 
 
-def test_only_its_own_page_and_videos_are_served(out):
-    with ReportServer(out) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        host, path = urlsplit(server.url)[1:3]
-        assert server.server_address[0] == "127.0.0.1"
+def test_each_gesture_stores_what_it_shows(browser, archives, tmp_path):
+    _, out = archives(str(tmp_path))
+    a, b, c, d, total = Segments.from_rows(frame_labels(out)[VIDEO]).frames[1:].tolist()
+    with editor(out) as server, opened(browser, server.url) as page:
+        shows(page, 0)
+        press(page, "Shift+Enter")
+        for keys, edges, steps in [
+            ("", [a, b, c, d], "1 2 3 4 5"),
+            ("ArrowDown . . ,", [a + 1, b, c, d], "1 2 3 4 5"),
+            ("ArrowRight ArrowRight i", [a + 3, b, c, d], "1 2 3 4 5"),
+            ("ArrowDown ArrowLeft o", [a + 3, b - 1, c, d], "1 2 3 4 5"),
+            ("Shift+ArrowRight s 1", [a + 3, b - 1, b + 14, c, d], "1 2 3 1 4 5"),
+            ("m", [a + 3, b - 1, b + 14, d], "1 2 3 1 5"),
+            ("End b", [a + 3, b - 1, b + 14, d], "1 2 3 1 0"),
+            ("Control+z Control+z Control+y", [a + 3, b - 1, b + 14, d], "1 2 3 1 5"),
+            ("ArrowUp Shift+M", [a + 3, b - 1, b + 14], "1 2 3 5"),
+        ]:
+            press(page, keys)
+            saved(page)
+            labels = [["background", *STEPS][int(step)] for step in steps.split()]
+            assert stored(out, VIDEO) == list(zip([0, *edges], [*edges, total], labels, strict=True)), keys
 
-        def status(method, target, **headers):
-            connection = http.client.HTTPConnection(host)
-            body = (
-                json.dumps({"activity": None, "label": "step-01", "name": "taken over"}) if method == "POST" else None
-            )
-            connection.request(method, target, body, headers)
-            return connection.getresponse().status
+        page.keyboard.down("Shift")
+        drag(page, 20 / total, 40 / total)
+        page.keyboard.up("Shift")
+        page.get_by_role("button", name="Add a step").first.click()
+        page.keyboard.type(HOSTILE[0])
+        press(page, "Enter")
+        expect(page.locator("#current")).to_contain_text(HOSTILE[0])
+        saved(page)
+        assert stored(out, VIDEO)[:3] == [(0, 20, "step-01"), (20, 40, HOSTILE[0]), (40, a + 3, "step-01")]
+        press(page, "Home u")
+        saved(page)
+        assert stored(out, VIDEO)[0] == (20, 40, HOSTILE[0])
+        press(page, "Control+z Control+z")
+        expect(page.locator("#palette .item")).to_have_count(6)
 
-        assert status("GET", path) == status("GET", f"{path}clip?video=%3D1%2B1.mkv&start=1&end=2") == 200
-        assert status("GET", "/") == status("GET", path, Host="rebound.example:80") == 403
-        assert status("POST", f"{path}name") == status("POST", f"{path}name", Origin="http://other.example") == 403
-        for video in ("later.mp4", "../out/segments.parquet", "s3://archive/viewed/in/later.mp4"):
-            assert status("GET", f"{path}clip?video={video}&start=0&end=1") == 400
-        assert status("GET", f"{path}../segments.parquet") == 400
-        server.shutdown()
-    assert "taken over" not in segmentation.name(out, {}).values()
+        press(page, "q")
+        expect(page.locator("#video")).not_to_have_text(VIDEO)
+        expect(page.locator("#play")).to_have_text("Pause")
+        press(page, "Enter")
+        saved(page)
+        assert len(stored(out, page.locator("#video").text_content())) == 1
+
+
+def test_labelling_as_it_plays(browser, archives, tmp_path):
+    _, out = archives(str(tmp_path))
+    with editor(out) as server, opened(browser, server.url) as page:
+        shows(page, 0)
+        press(page, "l 3 > > > Space")
+        servers.wait_for(lambda: playhead(page) > 30)
+        earliest = playhead(page)
+        press(page, "1")
+        latest = playhead(page)
+        servers.wait_for(lambda: playhead(page) > latest + 10)
+        press(page, "Space")
+        saved(page)
+        first, second = stored(out, VIDEO)
+        assert first == (0, second[0], "step-03") and second[1:] == (playhead(page) + 1, "step-01")
+        assert earliest <= second[0] <= latest
+
+
+def test_the_frame_at_a_boundary_is_the_frame_stored(browser, place, tmp_path):
+    """In HEVC at a variable rate. Each picture spells its number."""
+    name = "<img src=x onerror=alert(1)> & #1.mkv"
+    open_store(place).write(f"in/{name}", encode(tmp_path / "v.mkv", VARYING, **HEVC).read_bytes())
+    segmentation.discover(f"{place}/in", out := f"{place}/out", steps=2, pictures=False)
+
+    def on_screen():
+        shows(page, playhead(page))
+        data = page.locator("#screen canvas").evaluate("canvas => canvas.toDataURL()").partition(",")[2]
+        return number(np.array(Image.open(io.BytesIO(base64.b64decode(data))).resize((64, 43))))
+
+    def zoom_and_drag():
+        press(page, "+ + +")
+        page.evaluate("new Promise(requestAnimationFrame)")
+        line, whole = (page.locator(part).bounding_box() for part in (".playhead", "#timeline"))
+        drag(page, (line["x"] - whole["x"]) / whole["width"], 0.7)
+
+    with editor(out) as server, opened(browser, server.url) as page:
+        expect(page.locator("#video")).to_have_text(name)
+        shows(page, 0)
+        page.keyboard.down("Shift")
+        drag(page, 0.001, 0.999)
+        page.keyboard.up("Shift")
+        press(page, "1")
+        page.mouse.click(*point(page, 0.4))
+        press(page, "s 2 ArrowLeft ArrowRight")
+        for move in (lambda: None, lambda: press(page, ", , ,"), zoom_and_drag):
+            move()
+            saved(page)
+            boundary = next(start for start, _, label in stored(out, name) if label == "step-02")
+            assert on_screen() == boundary
+            press(page, "ArrowLeft")
+            assert on_screen() == boundary - 1
+            expect(page.locator("#current")).to_contain_text("step-01")
+            press(page, "ArrowRight")
+        page.get_by_role("button", name="Apply to the archive").click()
+        expect(page.locator("#job")).to_be_visible()
+        expect(page.locator("#toast")).to_have_text("The archive is up to date.", timeout=120_000)
+        (row,) = (row for row in table(out) if row["start_frame"] == boundary)
+        assert row["start_s"] == pytest.approx(VARYING[boundary] - VARYING[0], abs=0.001)
+        expect(page.locator("#time")).to_contain_text(f"0:{row['start_s']:06.3f}")
+
+
+def test_steps_are_named_merged_ordered_split_and_compared(browser, archives, tmp_path):
+    _, out = archives(str(tmp_path))
+    with editor(out) as server, opened(browser, server.url) as page:
+        shows(page, 0)
+        page.get_by_role("button", name="Steps").click()
+        field = lambda step: page.get_by_label(f"Name of step {step}")  # noqa: E731
+        for step, name in enumerate(HOSTILE, 1):
+            field(step).fill(name)
+        page.get_by_text("Figures and pictures").click()
+        saved(page)
+        assert list(segmentation.name(out, {}).values()) == [*HOSTILE, "step-05"]
+
+        field(5).fill("A --> B")
+        press(page, "Enter")
+        page.get_by_role("button", name="Cancel").click()
+        expect(field(5)).to_have_value("step-05")
+        page.get_by_label("Merge =1+1 into").select_option(label="<script>")
+        page.get_by_role("button", name="Merge", exact=True).click()
+        page.get_by_label("Move step-05 up").click()
+        chips = page.locator("#steps li:visible .chip")
+        expect(chips).to_have_text(["1", "3", "5", "4"])
+        press(page, "Control+z Control+z")
+        expect(chips).to_have_text(["1", "2", "3", "4", "5"])
+
+        field(3).fill("stale")
+        segmentation.name(out, {"../x": "newer"})
+        press(page, "Enter")
+        expect(page.locator("#toast")).to_contain_text("changed elsewhere")
+        expect(field(3)).to_have_value("newer")
+
+        page.get_by_role("button", name="Split…").first.click()
+        expect(page.locator("dialog canvas")).to_have_attribute("data-frame", re.compile(r"\d"))
+        page.get_by_label("Name of the second part").fill("second")
+        press(page, "Enter")
+        expect(chips).to_have_text(["1", "6", "2", "3", "4", "5"])
+
+        page.get_by_role("button", name="Side by side").nth(2).click()
+        expect(page.locator("#tiles figcaption")).to_contain_text(["=1+1"] * 3)
+        moving = "all => all.length && all.every(bar => bar.value > 0.1)"
+        servers.wait_for(lambda: page.locator("#tiles progress").evaluate_all(moving))
+        page.get_by_role("button", name="Two recordings, aligned").click()
+        page.locator("#alignment").get_by_title("a --> b").click()
+        expect(page.locator("#tiles figcaption")).to_contain_text(["a --> b"] * 2)
+        expect(page.locator("#tiles figcaption")).to_contain_text(["step-05"] * 2)
+
+        page.get_by_role("button", name="Steps").click()
+        page.locator(".pictures button").last.focus()
+        press(page, "Enter")
+        expect(page.locator("#current")).to_contain_text("step-05")
+    assert order_in(out, VIDEO) == ["<script>", "=1+1", "newer", "a --> b", "step-05"]
+
+
+def test_one_command_takes_features_from_discovery_to_their_findings(browser, tmp_path):
+    write_archive(tmp_path / "in", count=8)
+    write_archive(tmp_path / "in", count=1, first=8, order=[0, 1, 3])
+    with command(tmp_path / "in", tmp_path / "out") as server, opened(browser, server.url) as page:
+        expect(page.get_by_role("heading", name="Finding the steps")).to_be_visible()
+        expect(page.locator("#screen.signals")).to_be_visible(timeout=120_000)
+        page.get_by_label("Filter by name").fill(" R03 ")
+        expect(page.locator("#recordings .item .name")).to_have_text(["r03.npy"])
+        page.get_by_role("button", name="To check").click()
+        page.locator("#findings button", has_text="r08.npy").first.focus()
+        press(page, "Enter")
+        expect(page.locator("#video")).to_have_text("r08.npy")
+        assert playhead(page) > 0
+
+
+def test_a_replaced_video_and_a_read_only_result_take_no_edit(browser, archives, rendered, tmp_path):
+    source, out = archives(str(tmp_path))
+    with editor(out, read_only=True) as server, opened(browser, server.url) as page:
+        shows(page, 0)
+        expect(page.locator("#notices")).to_contain_text("Read only")
+        expect(page.locator("#apply")).to_be_hidden()
+        press(page, "3")
+        expect(page.locator("#toast")).to_contain_text("cannot be edited")
+    kept = shutil.move(f"{source}/{VIDEO}", tmp_path / "kept.mp4")
+    try:
+        shutil.copy(rendered / "videos/unit-02.mp4", f"{source}/{VIDEO}")
+        with editor(out) as server, opened(browser, server.url) as page:
+            expect(page.locator("#screen")).to_contain_text("was replaced after the last run")
+            press(page, "3")
+            expect(page.locator("#toast")).to_contain_text("cannot be edited")
+    finally:
+        shutil.move(kept, f"{source}/{VIDEO}")
+    assert not stored(out, VIDEO)

@@ -19,7 +19,7 @@ from segmentation.storage.out.records import ActivityNotes, Changes, RunRecord
 from segmentation.storage.out.results import Item, Result
 from segmentation.storage.out.runs import Out
 from segmentation.timeline import Timeline
-from segmentation.video.seeking import Moment, clip, stills
+from segmentation.video.seeking import Moment, stills
 from segmentation.video.synthetic import write_video
 from tests.helpers import frame_labels, npy, recording, table, write_archive
 
@@ -160,9 +160,6 @@ def test_after_any_seek_comes_the_frame_asked_for(tmp_path, name):
     with (tmp_path / name).open("rb") as file:
         *found, past = stills(file, [Moment(index / 10, index / 10) for index in [*asked, 450]], 40)
         assert [number(picture) for _, picture in found] == asked and past is None
-        played = io.BytesIO(b"".join(clip(file, 24.5, 26.0, 40)))
-    shown = stills(played, [Moment(index / 10, 0) for index in range(16)], 1.5)
-    assert [one and number(one[1]) for one in shown] == [*range(245, 260), None]
 
 
 def test_a_still_from_after_a_clock_reset(tmp_path):

@@ -16,6 +16,7 @@ from segmentation.tsm.hands import tracking
 from segmentation.tsm.model_files import ModelCard, load_model, save_model
 from segmentation.tsm.training import checkpoints as fitting
 from segmentation.video.synthetic import STEPS, write_video
+from tests.editor.client import editor
 from tests.helpers import QUICK, cli, damage, failures, frame_labels, table
 
 TINY = QUICK | {"updates": 4, "frames": 2, "batch": 2}
@@ -64,6 +65,21 @@ def test_predicting_an_unseen_video(predicted, rendered):
     assert scores["mof"] > 95 and scores["f1@50"] == 100
     assert "pack" in (predicted / "report.html").read_text()
     segmentation.name(predicted, {"background": ""})
+
+
+def test_corrections_to_a_prediction_count_and_train_learns_from_them_alone(predicted, rendered, tmp_path):
+    out, before = shutil.copytree(predicted, tmp_path / "out"), frame_labels(predicted)["unit-02.mp4"]
+    with editor(out) as page:
+        assert not page.get("state")["learns"] and page.picture("unit-02.mp4", 100).shape == (240, 320, 3)
+        change = page.paint("unit-02.mp4", (10, 40, "polish"), (40, 70, "fit gear"))
+        segmentation.predict(rendered / "videos", out)
+        assert list(frame_labels(out)["unit-02.mp4"][[9, 10, 40]]) == [before[9], "polish", "fit gear"]
+        segmentation.export(out, checked := tmp_path / "checked.csv", format="csv", checked=True)
+        page.undo(change)
+    summary = segmentation.train(rendered / "videos", tmp_path / "model", labels=checked, **TINY)
+    assert (summary.videos, summary.steps["default"]) == (1, ["fit gear", "polish"])
+    assert segmentation.predict(rendered / "videos", out).read == 0
+    assert (frame_labels(out)["unit-02.mp4"] == before).all()
 
 
 @pytest.mark.slow

@@ -195,7 +195,9 @@ class ActivityRun:
             else:  # as when the same recordings come as other features
                 lengths = {video: steps.frames[-1] for video, steps in found.segments.items()}
                 self.before = {v: steps for v, steps in old.segments.items() if lengths.get(v) == steps.frames[-1]}
-        labels = name_steps(found.segments, self.before, names, self.contents, next_number)
+        # Once labels are gone, the steps that they had replaced come back as the draft had them.
+        drafted = {video: draft for video, draft in self.draft.items() if UNKNOWN not in draft.labels}
+        labels = name_steps(found.segments, self.before | drafted, names, self.contents, next_number)
         notes.labels = {step: labels.get(step, BACKGROUND) for step in found.steps}
         segments = {video: steps.renamed(labels) for video, steps in found.segments.items()}
         activity = self._finished(found.model, segments)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from typing import NamedTuple, TypeVar
 
@@ -52,7 +51,9 @@ def _restore(stored: StepNames, before: StepNames, after: StepNames) -> None:
     stored.added = _restored(stored.added, before.added, after.added)
     stored.splits = _restored(stored.splits, before.splits, after.splits)
     own, earlier, later = stored.arrangement, before.arrangement, after.arrangement
-    own.order = _restored(own.order, earlier.order, later.order)
+    newer = [label for label in own.order if label not in later.order]
+    order = _restored([label for label in own.order if label in later.order], earlier.order, later.order)
+    own.order = list(dict.fromkeys(order + newer))
     own.numbers = _each_restored(own.numbers, earlier.numbers, later.numbers)
     touched = {label for label in {*before.names, *after.names} if before.names.get(label) != after.names.get(label)}
     labels = sorted({*stored.names, *touched})
@@ -106,16 +107,20 @@ class History:
             self.add(make)
 
     def restep(self, activity: str, change: Callable[[StepNames], None]) -> Restepped:
-        """The steps' order and numbers are first fixed as they are shown, and that is not undone."""
+        """The steps' order and numbers are fixed as they are shown, before and after."""
         self.begin()
         states: list[StepNames] = []
+
+        def fixed(stored: StepNames) -> StepNames:
+            fix_arrangement(self._workspace.now, activity, stored)
+            return stored.model_copy(update={"sightings": []}).model_copy(deep=True)
 
         def edit(names: Names) -> None:
             stored = names.activities.setdefault(activity, StepNames())
             states.clear()
-            for stage in (partial(fix_arrangement, self._workspace.now, activity), change):
-                stage(stored)
-                states.append(stored.model_copy(update={"sightings": []}).model_copy(deep=True))
+            states.append(fixed(stored))
+            change(stored)
+            states.append(fixed(stored))
 
         kept = self._workspace.kept
         try:

@@ -14,7 +14,7 @@ from segmentation.execution.engine import Engine
 from segmentation.methods.protocol import FeatureSource, Workload, drawn
 from segmentation.methods.taught import stages
 from segmentation.methods.taught.reshaping import Reshaping
-from segmentation.segments import Segments
+from segmentation.segments import Segments, step_number
 from segmentation.settings import MethodSettings
 from segmentation.storage.out.records import ActivityNotes
 from segmentation.timeline import Timeline
@@ -103,6 +103,8 @@ class Preview:
             given = self._given._replace(draft={video: draft}) if draft else self._given
             workload = self._workload._replace(recordings=[self._recording(video)])
             found = stages.label(workload, self._model, given)[0][video]
+        drafted = {label for label in found.labels.tolist() if step_number(label) is not None}
+        self._run.redrafted[self._run.item(video).activity] |= drafted
         self.segments = self.segments | {video: found}
 
     def assess_further(self) -> None:

@@ -30,8 +30,13 @@ function picture({ index, video, frame }) {
 
 class Row {
   constructor() {
-    this.input = element("input", { maxLength: 200, onchange: () => this.#rename() });
-    this.input.addEventListener("keydown", ({ key }) => key === "Escape" && this.#resetName());
+    this.input = element("input", { maxLength: 200, onblur: () => this.#rename() });
+    this.input.addEventListener("keydown", (event) => {
+      if (event.key === "Escape") this.#resetName();
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      this.#rename();
+    });
     this.pictures = element("div", { className: "group pictures" });
     this.figures = element("p", { className: "muted" });
     this.merge = element("select", { onchange: () => this.#merge() });
@@ -53,9 +58,13 @@ class Row {
 
   async #rename() {
     const typed = this.input.value;
+    if (this.renaming || typed === this.input.defaultValue) return;
+    this.renaming = true;
     await renameStep(this.typedOver, typed);
-    if (this.input.value === typed) this.#resetName();
-    else this.typedOver = this.step;
+    this.renaming = false;
+    if (this.input.value === typed) return this.#resetName();
+    this.typedOver = this.step;
+    if (document.activeElement !== this.input) this.#rename();
   }
 
   #merge() {
