@@ -14,6 +14,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import boto3
 import numpy as np
 from playwright.sync_api import expect
 
@@ -31,7 +32,7 @@ SEEK = """async (share) => {
   const { bench } = await import("./page/edit/bench.js");
   const { player } = bench, frame = Math.floor(share * player.recording.clock.frames), began = performance.now();
   player.seek(frame);
-  while (player.canvas.dataset.frame != frame) await new Promise(requestAnimationFrame);
+  await new Promise((done) => new MutationObserver(() => player.canvas.dataset.frame == frame && done()).observe(player.canvas, { attributes: true }));
   return performance.now() - began;
 }"""
 PLAY = """async (speed) => {
@@ -104,7 +105,7 @@ def seeks(page):
     for share in np.random.default_rng(0).random(30):
         times.append(page.evaluate(SEEK, share))
         page.wait_for_timeout(300)
-    print(f"  seek: {spread(times)}", flush=True)
+    print(f"  seek: {spread(times)}; {sum(one < 1000 for one in times)} of {len(times)} under 1 s", flush=True)
     print("  plays at", ", ".join(f"{page.evaluate(PLAY, speed):.1f} of {speed}x" for speed in (1, 2, 8)), flush=True)
 
 
@@ -113,7 +114,7 @@ def ffmpeg_seeks(video):
     for seconds in np.random.default_rng(0).random(30) * 3600:
         began = time.monotonic()
         subprocess.run(
-            f"ffmpeg -v error -ss {seconds} -i".split() + [video] + "-vframes 1 -f null -".split(), check=True
+            [*f"ffmpeg -v error -ss {seconds} -i".split(), video, *"-vframes 1 -f null -".split()], check=True
         )
         times.append(1000 * (time.monotonic() - began))
     print(f"ffmpeg -ss, on disk: {spread(times)}")
@@ -125,9 +126,9 @@ def hour(browser, video, work):
         seeks(page)
         edits(page)
     ffmpeg_seeks(video)
-    with servers.s3_server() as (endpoint, client):
+    with servers.s3_server() as (endpoint, _):
         os.environ["AWS_ENDPOINT_URL"] = endpoint
-        client.upload_file(video, servers.BUCKET, f"in/{video.name}")
+        boto3.client("s3").upload_file(video, servers.BUCKET, f"in/{video.name}")
         with editing(browser, "on S3", moved(out, f"s3://{servers.BUCKET}/in", work / "scratch")) as page:
             seeks(page)
 

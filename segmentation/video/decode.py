@@ -90,16 +90,16 @@ def _check_limits(seconds: float, width: int, height: int) -> None:
 class Video:
     """One pass over an open video. `damaged` counts the packets and frames that had errors.
 
-    A `parallel` one uses every core, for someone who is waiting. It may count a damaged video's frames differently.
+    More `threads` are for someone who is waiting. They may count a damaged video's frames differently.
     """
 
     screen: Screen  # once a frame has been decoded
 
-    def __init__(self, container: InputContainer, *, parallel: bool = False) -> None:
+    def __init__(self, container: InputContainer, threads: int = 1) -> None:
         self.container = container
         self.stream = stream = _player_stream(container)
-        stream.thread_count = 0 if parallel else 1
-        if parallel:  # x265 says so where a picture's rows can be decoded side by side, which is the faster way
+        stream.thread_count = threads
+        if threads > 1:  # x265 says so where a picture's rows can be decoded side by side, which is the faster way
             stream.thread_type = "SLICE" if b" wpp " in (stream.codec_context.extradata or b"") else "AUTO"
         self.clock = Clock(float(1 / (stream.guessed_rate or stream.average_rate or 25)))
         self.damaged = 0
@@ -153,7 +153,7 @@ class Video:
         # A program stream stamps only some frames. After a seek, FFmpeg's guesses for the others are wrong, and so may
         # its first stamps be. They are trusted from the first that agrees with the one before.
         if not (trusted := self.container.format.name != "mpeg"):
-            self.container.flags |= Flags.no_fillin.value
+            self.container.flags |= int(Flags.no_fillin.value)
         with suppress(av.FFmpegError):
             self.container.seek(round((origin + seconds) / unit), stream=self.stream)
             for frame in dropwhile(lambda frame: not frame.key_frame, decoded()):
@@ -225,7 +225,7 @@ def _blame_memory(error: av.FFmpegError) -> None:
 
 
 @contextmanager
-def open_video(file: BinaryIO, *, parallel: bool = False) -> Iterator[Video]:
+def open_video(file: BinaryIO, threads: int = 1) -> Iterator[Video]:
     options = {"format_whitelist": f"{_TIMED_FORMATS},{_BARE_FORMATS}", "protocol_whitelist": "none"}
     try:
         container = av.open(file, "r", container_options=options, metadata_errors="replace", buffer_size=1 << 18)
@@ -236,7 +236,7 @@ def open_video(file: BinaryIO, *, parallel: bool = False) -> Iterator[Video]:
         ) from None
     with container:
         try:
-            yield Video(container, parallel=parallel)
+            yield Video(container, threads)
         except av.FFmpegError as error:
             _blame_memory(error)
             raise BadRecording(f"its pictures cannot be read ({error.strerror})") from None

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 
 from segmentation.errors import BadRecording
 from segmentation.timeline import Timeline
@@ -15,6 +16,8 @@ from segmentation.video.isolation import heartbeat
 from segmentation.video.pictures import within
 from segmentation.video.sampling import SLACK_S
 from segmentation.video.seeking import NEAR_S, Moment, sought
+
+_MOST_THREADS = 8
 
 
 class Place(NamedTuple):
@@ -48,7 +51,7 @@ class Reel:
     def _rewind(self) -> None:
         self._open.close()
         self._file.seek(0, io.SEEK_SET)
-        self._video = self._open.enter_context(open_video(self._file, parallel=True))
+        self._video = self._open.enter_context(open_video(self._file, min(cpu_count(), _MOST_THREADS)))
         self._frames: Iterator[Shown] = self._video.frames(self._wanted)
         self._reached = Place(-1e-9)
 

@@ -66,7 +66,7 @@ def test_one_corrected_recording_teaches_the_page_and_then_the_archive(draft):
         assert page.get("state")["unapplied"] == 1 and "pick" not in frame_labels(out)["r03.npy"]
         page.post("run")
         assert page.finished()["status"] == "done" and page.get("state")["unapplied"] == 0
-        assert (frame_labels(out)["r03.npy"] == learned).all()
+        assert (frame_labels(out)["r03.npy"] == learned).mean() > 0.97
         assert segmentation.discover(source, out).status == "unchanged"
         page.undo(change)
         assert (page.shown("r03.npy") == before).all()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from cachetools import LRUCache
 
 from segmentation.editor.workspace import Snapshot
-from segmentation.errors import ActionsegError
 from segmentation.execution.inline import InlineEngine
 from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.progress import Progress
@@ -50,7 +49,7 @@ class Learner:
         self._shown = LRUCache[tuple[str, str], Guess](64)
         # For each activity: its latest lesson, and the recordings that wait for it.
         self._wanted: dict[str, tuple[str, Snapshot, list[str]]] = {}
-        self._closed = False
+        self._memories, self._closed = LRUCache[tuple[str, str], "Memory"](1), False
         self._thread = threading.Thread(target=self._work, args=[now], daemon=True)
         self._thread.start()
 
@@ -83,21 +82,25 @@ class Learner:
         if self._closed or (wanted and wanted[0]) != lesson:
             raise _Outdated
 
-    def _warm_up(self, now: Snapshot, engine: InlineEngine) -> None:
+    def _learn(self, now: Snapshot, activity: str, truth: dict[str, Segments], lesson: str | None) -> "Preview":
+        from segmentation.editor.learning.memory import Memory  # a second of imports, which the page need not wait for
+        from segmentation.editor.learning.preview import Preview
+
+        memory = self._memories.setdefault((now.run.id, activity), Memory())
+        memory.still_wanted = partial(self._still, activity, lesson)
+        return Preview(now, activity, truth, self._engine, memory)
+
+    def _warm_up(self, now: Snapshot) -> None:
         """Loads the code and the sample before the first correction needs them, by learning from a guess."""
-        from segmentation.editor.learning.preview import Preview
-
         activity, (video, *_) = next(iter(now.run.videos.items()))
-        with suppress(_Outdated, ActionsegError):
-            truth = {video: now.run.result.segments[video]}
-            Preview(now, activity, truth, engine, partial(self._still, activity, None)).label(video)
+        with suppress(Exception):  # a real fault comes again with the first correction, and is told then
+            truth = now.checked_of(activity) or {video: now.run.result.segments[video]}
+            self._learn(now, activity, truth, None).label(video)
 
-    def _advance(self, activity: str, lesson: str, now: Snapshot, waiting: list[str], engine: InlineEngine) -> bool:
+    def _advance(self, activity: str, lesson: str, now: Snapshot, waiting: list[str]) -> bool:
         """Does one piece of the work, and says whether that was the last."""
-        from segmentation.editor.learning.preview import Preview
-
         if not (preview := self.preview(now, activity)):
-            preview = Preview(now, activity, now.checked_of(activity), engine, partial(self._still, activity, lesson))
+            preview = self._learn(now, activity, now.checked_of(activity), lesson)
             with self._changed:
                 self._previews[lesson] = preview
         if video := next((video for video in waiting if video not in preview.segments), None):
@@ -107,9 +110,9 @@ class Learner:
         return preview.assessment is not None
 
     def _work(self, first: Snapshot) -> None:
-        with closing(InlineEngine(Progress(quiet=True))) as engine:
-            if first.learns:
-                self._warm_up(first, engine)
+        with closing(InlineEngine(Progress(quiet=True))) as self._engine:
+            if first.learns and not first.unapplied:
+                self._warm_up(first)
             while True:
                 with self._changed:
                     self._changed.wait_for(lambda: self._wanted or self._closed)
@@ -118,7 +121,7 @@ class Learner:
                     activity, wanted = list(self._wanted.items())[-1]
                 fault = None
                 try:
-                    done = self._advance(activity, *wanted, engine)
+                    done = self._advance(activity, *wanted)
                 except _Outdated:
                     continue
                 except Exception as error:  # the corrections are saved, and the page says what went wrong

@@ -1,14 +1,11 @@
 """What a run would make of today's corrections, learned from the cache and a sample of the archive."""
 
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
-from cachetools import LRUCache, cached
 
-from segmentation.archive.intake.features import Features
 from segmentation.archive.steps import assessment
+from segmentation.editor.learning.memory import Memory, Remembered
 from segmentation.editor.workspace import Snapshot
 from segmentation.execution.engine import Engine
 from segmentation.methods.protocol import FeatureSource, Workload, drawn
@@ -17,46 +14,21 @@ from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.segments import Segments, step_number
 from segmentation.settings import MethodSettings
 from segmentation.storage.out.records import ActivityNotes
-from segmentation.timeline import Timeline
 
-Streams = tuple[np.ndarray, Timeline, Sequence[tuple[np.ndarray, np.ndarray] | None]]
-_KEPT_BYTES = 1 << 30
 # The expected accuracy and the questions come from this many labelled recordings, and from others up to so many rows.
 _ASSESSED_LABELLED, _ASSESSED_ROWS = 16, 30_000
-
-
-def _size(streams: Streams) -> int:
-    return streams[0].nbytes + sum(stream[0].nbytes for stream in streams[2] if stream)
-
-
-@cached(LRUCache(_KEPT_BYTES, getsizeof=_size), lock=threading.Lock())
-def _streams(features: Features) -> Streams:
-    return features.load_streams()
-
-
-class _Remembered(NamedTuple):
-    """Learning again reads nothing again."""
-
-    name: str
-    rows: int
-    features: Features
-
-    def load(self) -> tuple[np.ndarray, Timeline]:
-        return self.features.load()
-
-    def load_streams(self) -> Streams:
-        return _streams(self.features)
 
 
 class Preview:
     """One activity's. It has the `segments` of the recordings that it was asked for, and an `assessment` in the end."""
 
     def __init__(
-        self, now: Snapshot, activity: str, truth: Mapping[str, Segments], engine: Engine, between: Callable[[], object]
+        self, now: Snapshot, activity: str, truth: Mapping[str, Segments], engine: Engine, memory: Memory
     ) -> None:
         self._run, self._truth = now.run, dict(truth)
         self.segments: dict[str, Segments] = {}
         self.assessment: ActivityNotes | None = None
+        self._given: stages.Given | None = None
         result = now.run.result
         notes = result.record.activities[activity]
         self._draft = result.draft if notes.taught else result.segments
@@ -67,16 +39,16 @@ class Preview:
         recordings = [self._recording(video) for video in (*truth, *others)] + self._departed(now, activity)
         self._to_assess = self._assessed(list(truth), others)
         if not self._truth:
-            self._given = None
             return
         draft = {one.name: self._draft[one.name] for one in recordings if one.name in self._draft}
         workload = self._workload._replace(recordings=recordings)
-        self._given = stages.prepared(workload, self._truth, draft, Reshaping.of(now.names.of(activity)))
-        self._model = stages.fit(workload, self._given, between)
+        given = stages.prepared(workload, self._truth, draft, Reshaping.of(now.names.of(activity)))
+        self._given = given._replace(describing=memory)
+        self._model = stages.fit(workload, self._given)
 
     def _recording(self, video: str) -> FeatureSource:
         features = self._run.rows.features(self._run.item(video))
-        return _Remembered(video, features.rows, features)
+        return Remembered(video, features.rows, features)
 
     def _departed(self, now: Snapshot, activity: str) -> list[FeatureSource]:
         """Labelled recordings that have left the archive go on teaching."""
@@ -85,7 +57,7 @@ class Preview:
             if labelled.activity == activity and not now.run.present.find(labelled):
                 name = f"\0{labelled.content or labelled.cached.key}"
                 if features := now.run.rows.departed(name, labelled, like):
-                    found[name], self._truth[name] = _Remembered(name, features.rows, features), labelled.segments
+                    found[name], self._truth[name] = Remembered(name, features.rows, features), labelled.segments
         return list(found.values())
 
     def _assessed(self, labelled: list[str], others: list[str]) -> list[str]:

@@ -35,6 +35,20 @@ class Example(NamedTuple):
     streams: Streams
     labels: Marks | None = None
     draft: Marks | None = None
+    name: str = ""
+
+
+class Describing:
+    """How recordings are described. That is most of the work for long ones, so whoever learns often may remember it."""
+
+    def describer(self, examples: Sequence[Example], pace: float) -> Describer:
+        return Describer.fit([example.streams for example in islice(examples, _DESCRIBED_RECORDINGS)], pace)
+
+    def described(self, describer: Describer, example: Example) -> Described:
+        return describer(example.streams)
+
+    def between_stages(self) -> None:
+        """It may raise, to end a fit that is no longer wanted."""
 
 
 class Labelling(NamedTuple):
@@ -48,8 +62,8 @@ class Labelling(NamedTuple):
     unlike: bool
 
 
-def _whole(describer: Describer, example: Example, recording: int = 0) -> Piece:
-    described = describer(example.streams)
+def _whole(describing: Describing, describer: Describer, example: Example, recording: int = 0) -> Piece:
+    described = describing.described(describer, example)
     rows = len(described.looks)
     nothing = Marks(np.array([NO_LABEL]), np.array([0.0, rows * describer.step]))
     labels, draft = (
@@ -67,13 +81,15 @@ def _cut(piece: Piece, length: float) -> Iterator[Piece]:
         yield Piece(piece.recording, described, piece.time[start:end], labels, piece.draft[start:end])
 
 
-def _pieces(describer: Describer, examples: Sequence[Example], lengths: Sequence[int]) -> list[Piece]:
+def _pieces(
+    describing: Describing, describer: Describer, examples: Sequence[Example], lengths: Sequence[int]
+) -> list[Piece]:
     """Of the unlabelled ones, only as many as there is room for. Nothing more is loaded once it is used up."""
     total = sum(lengths) / describer.step
     length = np.clip(total / _PIECES, _SHORTEST_PIECE * describer.pace, _LONGEST_PIECE)
     pieces, room = [], _MOST_ROWS
     for recording, example in enumerate(examples):
-        cut = list(_cut(_whole(describer, example, recording), length))
+        cut = list(_cut(_whole(describing, describer, example, recording), length))
         unlabelled = [piece for piece in cut if not piece.is_labelled]
         unlabelled = unlabelled[:: int(len(unlabelled) * length * min(len(examples), _PIECES) // _MOST_ROWS) + 1]
         pieces += [piece for piece in cut if piece.is_labelled] + unlabelled
@@ -102,9 +118,9 @@ class TaughtModel(NamedTuple):
         unlike = familiar < _UNFAMILIAR or likeness(piece, learner.typical[steps], learner.pace) < _UNLIKE
         return float(np.interp(familiar, *_CONFIDENCE_BY_LIKENESS)), bool(unlike)
 
-    def label(self, example: Example, fixed: np.ndarray) -> Labelling:
+    def label(self, example: Example, fixed: np.ndarray, describing: Describing) -> Labelling:
         """`fixed` has the class of each of the draft's steps that is to be found nowhere else, or NO_LABEL."""
-        learner, piece = self.learner, _whole(self.describer, example)
+        learner, piece = self.learner, _whole(describing, self.describer, example)
         evidence, classes = learner.evidence(piece), np.arange(len(learner.known))
         barred = np.vstack([np.isin(classes, fixed) & (fixed[:, None] != classes), np.zeros(len(classes))])
         evidence = evidence._replace(meaning=evidence.meaning - _BARRED * barred[piece.draft, None].astype(np.float32))
@@ -142,24 +158,23 @@ def fit_model(
     own: np.ndarray,
     classes: int,
     pace: float,
-    between: Callable[[], object] = lambda: None,
+    describing: Describing,
 ) -> TaughtModel:
     """The labelled `examples` come first, and may load on demand. `pace` and `lengths` count the recordings' own rows.
 
-    `own` has the class that each of the draft's steps is of itself, or NO_LABEL. `between` is called between the
-    stages, and may raise to end the fit.
+    `own` has the class that each of the draft's steps is of itself, or NO_LABEL.
     """
-    describer = Describer.fit([example.streams for example in islice(examples, _DESCRIBED_RECORDINGS)], pace)
-    pieces = _pieces(describer, examples, lengths)
-    between()
+    describer = describing.describer(examples, pace)
+    pieces = _pieces(describing, describer, examples, lengths)
+    describing.between_stages()
     usual = holdout.usual_weights(pieces, own, classes, describer.pace)
     held = holdout.hold_out(pieces, own, classes, describer.pace, usual)
-    between()
+    describing.between_stages()
     weights = holdout.tuned_weights(held, usual)
     learner, evidence = holdout.first_round(pieces, own, classes, describer.pace, weights)
-    between()
+    describing.between_stages()
     learner, evidence = self_trained(learner, pieces, evidence, weights)
-    between()
+    describing.between_stages()
     found = [crossings(learner.infer(*pair, weights)) for pair in zip(pieces, evidence, strict=True)]
     templates = _templates(pieces, found, describer, lambda tried: holdout.template_strength(held, weights, tried))
     steps = (path.at(np.arange(piece.rows) + 0.5) for piece, path in zip(pieces, found, strict=True))

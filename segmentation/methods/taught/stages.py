@@ -14,7 +14,7 @@ from segmentation.methods.spectral import landmarks, similarity
 from segmentation.methods.taught.description import Stream
 from segmentation.methods.taught.draft import fates, known, labels_in, shows_passes
 from segmentation.methods.taught.marks import Marks, labelled_pace
-from segmentation.methods.taught.model import Example, Labelling, TaughtModel, fit_model
+from segmentation.methods.taught.model import Describing, Example, Labelling, TaughtModel, fit_model
 from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.segments import BACKGROUND, Segments
 from segmentation.storage.out.cache import digest
@@ -38,6 +38,7 @@ class Given(NamedTuple):
     steps: list[str]
     untouched: Collection[str] = ()
     reshaping: Reshaping = Reshaping()
+    describing: Describing = Describing()
 
     def of(self, recordings: Sequence[FeatureSource]) -> "Given":
         """All that a worker needs for these."""
@@ -64,7 +65,8 @@ class Given(NamedTuple):
         rows, timeline, joined = recording.load_streams()
         streams = [Stream(rows, np.arange(len(rows) + 1.0)), *(one and Stream(*one) for one in joined)]
         labels, draft = self.as_learned(recording.name)
-        return Example(streams, _marks(labels, self.classes, timeline), _marks(draft, self.steps, timeline)), timeline
+        marks = _marks(labels, self.classes, timeline), _marks(draft, self.steps, timeline)
+        return Example(streams, *marks, recording.name), timeline
 
 
 def _marks(segments: Segments | None, names: list[str], timeline: Timeline) -> Marks | None:
@@ -92,13 +94,13 @@ class _Examples(Sequence[Example]):
         return self._load(index)
 
 
-def _fit(sample: list[FeatureSource], given: Given, between: Callable[[], object]) -> Arrays:
+def _fit(sample: list[FeatureSource], given: Given) -> Arrays:
     examples = _Examples(sample, given)
-    marks = [examples[index][1:] for index, recording in enumerate(sample) if recording.name in given.truth]
+    marks = [examples[index][1:3] for index, recording in enumerate(sample) if recording.name in given.truth]
     pace = labelled_pace([labels for labels, _ in marks if labels], [draft for _, draft in marks if draft])
     own = given.classes_of(given.classes)
     lengths = [recording.rows for recording in sample]
-    return flatten("", fit_model(examples, lengths, own, len(given.classes), pace, between))
+    return flatten("", fit_model(examples, lengths, own, len(given.classes), pace, given.describing))
 
 
 def _segments(found: Labelling, classes: list[str], timeline: Timeline) -> Segments:
@@ -114,7 +116,7 @@ def _label(arrays: Callable[[], Arrays], batch: list[tuple[FeatureSource, Given]
     for recording, given in batch:
         example, timeline = given.example(recording)
         draft, truth = given.draft.get(recording.name), given.truth.get(recording.name)
-        found = model.label(example, given.classes_of(given.untouched))
+        found = model.label(example, given.classes_of(given.untouched), given.describing)
         segments = _segments(found, given.classes, timeline)
         if draft:
             draft, merged = given.reshaping.divided(draft), given.reshaping.merged
@@ -188,6 +190,6 @@ def prepared(
     return Given(truth, sorted(labels_in(labels) | kept), draft, sorted(labels_in(steps)), untouched, reshaping)
 
 
-def fit(workload: Workload, given: Given, between: Callable[[], object] = lambda: None) -> Arrays:
+def fit(workload: Workload, given: Given) -> Arrays:
     sample = _sample(workload, given)
-    return workload.engine.run(workload.prefix + "fit", partial(_fit, sample, given.of(sample), between))
+    return workload.engine.run(workload.prefix + "fit", partial(_fit, sample, given.of(sample)))
