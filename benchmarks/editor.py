@@ -32,8 +32,9 @@ SEEK = """async (share) => {
   const { bench } = await import("./page/edit/bench.js");
   const { player } = bench, frame = Math.floor(share * player.recording.clock.frames), began = performance.now();
   player.seek(frame);
-  await new Promise((done) => new MutationObserver(() => player.canvas.dataset.frame == frame && done()).observe(player.canvas, { attributes: true }));
-  return performance.now() - began;
+  const drawn = (condition) => new Promise((done) =>
+    new MutationObserver(() => condition() && done(performance.now() - began)).observe(player.canvas, { attributes: true }));
+  return Promise.all([drawn(() => true), drawn(() => player.canvas.dataset.frame === String(frame))]);
 }"""
 PLAY = """async (speed) => {
   const { bench: { player } } = await import("./page/edit/bench.js"), { clock } = player.recording;
@@ -52,9 +53,12 @@ EDIT = """async (share) => {
   (await import("./page/edit/gestures.js")).relabel(other);
   await until(() => !app.recording.pending.length);
   const saved = performance.now() - began;
-  await until(() => !sync.unsaved && !app.state.recording.learning && app.state.recording.stamp === app.recording.saved.stamp);
+  const { stamp } = app.recording.saved, isLearned = () => !sync.unsaved && !app.state.recording.learning && app.state.recording.stamp === app.recording.saved.stamp;
+  await until(() => app.recording.saved.stamp !== stamp || isLearned());
+  const redrawn = performance.now() - began;
+  await until(isLearned);
   if (app.state.recording.fault) throw new Error(app.state.recording.fault);
-  return [saved, performance.now() - began];
+  return [saved, redrawn];
 }"""
 FRAMES = """async (step) => {
   const act = {
@@ -105,7 +109,11 @@ def seeks(page):
     for share in np.random.default_rng(0).random(30):
         times.append(page.evaluate(SEEK, share))
         page.wait_for_timeout(300)
-    print(f"  seek: {spread(times)}; {sum(one < 1000 for one in times)} of {len(times)} under 1 s", flush=True)
+    near, times = zip(*times, strict=True)
+    print(f"  seek, a picture near it: {spread(near)}")
+    print(
+        f"  seek, the frame: {spread(times)}; {sum(one < 1000 for one in times)} of {len(times)} under 1 s", flush=True
+    )
     print("  plays at", ", ".join(f"{page.evaluate(PLAY, speed):.1f} of {speed}x" for speed in (1, 2, 8)), flush=True)
 
 

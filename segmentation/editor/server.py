@@ -9,17 +9,18 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, validate_call
+from pydantic import BaseModel, ValidationError, validate_call
 
 from segmentation.editor import views
 from segmentation.editor.changes.splitting import Splitting
 from segmentation.editor.changes.steps import StepChange
 from segmentation.editor.changes.strokes import Correction
 from segmentation.editor.desk import Desk, Done, Undo
+from segmentation.editor.media.pictures import Asked
 from segmentation.editor.workspace import Conflict
 from segmentation.errors import ActionsegError, StorageError
 
@@ -42,16 +43,6 @@ _READS = (
     views.examples,
 )
 Route = Callable[[web.Request], Awaitable[web.StreamResponse]]
-
-
-class _Frames(BaseModel):
-    """So many frames from the `first`, at a distance of `every`."""
-
-    video: str
-    first: int
-    count: Annotated[int, Field(ge=1, le=32)] = 1
-    every: Annotated[int, Field(ge=1)] = 1
-    side: Annotated[Literal[480, 960], BeforeValidator(int)] = 960
 
 
 def _guard(secret: str) -> Any:
@@ -110,9 +101,7 @@ def _routes(desk: Desk) -> Iterator[tuple[str, str, Route]]:
 
     async def frames(request: web.Request) -> web.Response:
         """Each JPEG follows its length."""
-        asked = _Frames.model_validate(dict(request.query))
-        wanted = range(asked.first, asked.first + asked.count * asked.every, asked.every)
-        jpegs = await asyncio.wrap_future(desk.pictures.read(desk.now.run, asked.video, wanted, asked.side))
+        jpegs = await asyncio.wrap_future(desk.pictures.read(desk.now.run, Asked.model_validate(dict(request.query))))
         return web.Response(body=b"".join(struct.pack(">I", len(jpeg)) + jpeg for jpeg in jpegs))
 
     yield "GET", "", page

@@ -153,7 +153,7 @@ class Video:
         # A program stream stamps only some frames. After a seek, FFmpeg's guesses for the others are wrong, and so may
         # its first stamps be. They are trusted from the first that agrees with the one before.
         if not (trusted := self.container.format.name != "mpeg"):
-            self.container.flags |= int(Flags.no_fillin.value)
+            self.container.flags |= Flags.no_fillin.value  # type: ignore[operator]
         with suppress(av.FFmpegError):
             self.container.seek(round((origin + seconds) / unit), stream=self.stream)
             for frame in dropwhile(lambda frame: not frame.key_frame, decoded()):

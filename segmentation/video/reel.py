@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from av.video import VideoFrame
 from joblib import cpu_count
 
 from segmentation.errors import BadRecording
@@ -43,6 +44,7 @@ class Reel:
     def __init__(self, file: BinaryIO, frames: int, length_s: float) -> None:
         self._file, self._length_s, self._slack_s = file, length_s, min(SLACK_S, length_s / frames / 2)
         self._open, self._places = ExitStack(), list[Place]()
+        self._glimpsed: Place | None = None
         self._rewind()
 
     def close(self) -> None:
@@ -64,7 +66,10 @@ class Reel:
 
     def _approach(self, place: Place) -> None:
         ahead, may_seek = place > self._reached, self._video.may_seek(self._length_s)
-        if ahead and (place.seconds < self._reached.seconds + NEAR_S or not may_seek):
+        glimpsed, self._glimpsed = self._glimpsed, None
+        if glimpsed == place:
+            return
+        if ahead and not glimpsed and (place.seconds < self._reached.seconds + NEAR_S or not may_seek):
             return
         margin = SLACK_S - self._slack_s
         moment = Moment(place.seconds, place.seconds - margin)
@@ -84,6 +89,20 @@ class Reel:
                     return next(islice(chain([shown], self._frames), passing, None), None)
         return next(islice(self._frames, passing, None), None)
 
+    def _picture(self, frame: VideoFrame, longest_side: int) -> np.ndarray:
+        screen = self._video.screen
+        return screen.show(frame, *within(screen.size, longest_side))
+
+    def glimpse(self, place: Place, longest_side: int) -> Iterator[np.ndarray]:
+        """The key frame before it, if it can seek. That comes at once, and is on the way to the place itself."""
+        if self._video.may_seek(self._length_s):
+            self._places = [place]
+            self._approach(place)
+            if first := next(self._frames, None):
+                self._frames, self._glimpsed = chain([first], self._frames), place
+                if first.frame:
+                    yield self._picture(first.frame, longest_side)
+
     def pictures(self, places: Sequence[Place], longest_side: int) -> Iterator[np.ndarray]:
         """The places are in order of time."""
         self._places = list(places)
@@ -91,5 +110,5 @@ class Reel:
             shown = self._take(place)
             if not (shown and shown.frame):
                 raise BadRecording(f"its frame at {place.seconds:,.2f} s cannot be decoded")
-            self._reached, screen = place, self._video.screen
-            yield screen.show(shown.frame, *within(screen.size, longest_side))
+            self._reached = place
+            yield self._picture(shown.frame, longest_side)

@@ -22,6 +22,10 @@ def check(path, numbers, timeline=None):
     with path.open("rb") as file:
         reel = Reel(file, int(timeline.frames[-1]), timeline.seconds[-1])
         for frames in asked:
+            if rng.random() < 0.5:
+                glimpsed = rng.choice([frames[0], rng.integers(total)])
+                near = [number(picture) for picture in reel.glimpse(*places_of([glimpsed], timeline), 64)]
+                assert all(one <= numbers[glimpsed] for one in near)
             pictures = reel.pictures(places_of(frames, timeline), 64)
             assert [number(picture) for picture in pictures] == [numbers[frame] for frame in frames]
         reel.close()

@@ -3,7 +3,7 @@
 import threading
 from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cachetools import LRUCache
 
@@ -49,7 +49,7 @@ class Learner:
         self._shown = LRUCache[tuple[str, str], Guess](64)
         # For each activity: its latest lesson, and the recordings that wait for it.
         self._wanted: dict[str, tuple[str, Snapshot, list[str]]] = {}
-        self._memories, self._closed = LRUCache[tuple[str, str], "Memory"](1), False
+        self._memories, self._closed = LRUCache[tuple[str, str], Any](1), False
         self._thread = threading.Thread(target=self._work, args=[now], daemon=True)
         self._thread.start()
 
@@ -65,13 +65,14 @@ class Learner:
             preview, fault = self._previews.get(lesson), self._faults.get(lesson)
             ready = bool(preview and video in preview.segments)
             if preview and ready:
-                self._shown[key] = Guess(preview.segments[video], lesson)
+                self._shown[key] = Guess(preview.segments[video], f"{lesson} {preview.is_rough}")
             if not fault and not (preview and ready and preview.assessment):
                 earlier, _, waiting = self._wanted.get(activity, (None, now, []))
                 others = [other for other in waiting if other != video] if earlier == lesson else []
                 self._wanted[activity] = lesson, now, [video, *others]
                 self._changed.notify()
-            return self._shown.get(key, published)._replace(learning=not (ready or fault), fault=fault)
+            final = bool(preview and ready and not preview.is_rough)
+            return self._shown.get(key, published)._replace(learning=not (final or fault), fault=fault)
 
     def preview(self, now: Snapshot, activity: str) -> "Preview | None":
         with self._changed:
@@ -82,12 +83,14 @@ class Learner:
         if self._closed or (wanted and wanted[0]) != lesson:
             raise _Outdated
 
-    def _learn(self, now: Snapshot, activity: str, truth: dict[str, Segments], lesson: str | None) -> "Preview":
+    def _learn(
+        self, now: Snapshot, activity: str, truth: dict[str, Segments], lesson: str | None, *, hurried: bool = True
+    ) -> "Preview":
         from segmentation.editor.learning.memory import Memory  # a second of imports, which the page need not wait for
         from segmentation.editor.learning.preview import Preview
 
         memory = self._memories.setdefault((now.run.id, activity), Memory())
-        memory.still_wanted = partial(self._still, activity, lesson)
+        memory.still_wanted, memory.hurried = partial(self._still, activity, lesson), hurried
         return Preview(now, activity, truth, self._engine, memory)
 
     def _warm_up(self, now: Snapshot) -> None:
@@ -99,8 +102,9 @@ class Learner:
 
     def _advance(self, activity: str, lesson: str, now: Snapshot, waiting: list[str]) -> bool:
         """Does one piece of the work, and says whether that was the last."""
-        if not (preview := self.preview(now, activity)):
-            preview = self._learn(now, activity, now.checked_of(activity), lesson)
+        preview = self.preview(now, activity)
+        if not preview or (preview.is_rough and preview.segments.keys() >= set(waiting)):
+            preview = self._learn(now, activity, now.checked_of(activity), lesson, hurried=not preview)
             with self._changed:
                 self._previews[lesson] = preview
         if video := next((video for video in waiting if video not in preview.segments), None):

@@ -15,7 +15,7 @@ from segmentation.timeline import Timeline
 
 Streams = tuple[np.ndarray, Timeline, Sequence[tuple[np.ndarray, np.ndarray] | None]]
 _KEPT_BYTES = 512 << 20
-# A describer serves until the typical segment is this many times longer or shorter than the one that it was made for.
+# A describer suits until the typical segment is this many times longer or shorter than the one that it was made for.
 _DRIFT = 1.4
 
 
@@ -43,17 +43,21 @@ class Remembered(NamedTuple):
 
 
 class Memory(Describing):
-    """For one activity of one run. `still_wanted` raises if the fit that is under way is not."""
+    """For one activity of one run. `still_wanted` raises if the fit that is under way is not.
+
+    A `hurried` fit makes do with a describer that no longer `suits` the labels.
+    """
 
     def __init__(self) -> None:
         self.still_wanted: Callable[[], None] = lambda: None
         self._describer: Describer | None = None
-        self._pace = 0.0
+        self.hurried, self.suits, self._pace = True, True, 0.0
         self._described = LRUCache[tuple[str, bytes], Described](_KEPT_BYTES, lambda one: sum(a.nbytes for a in one))
 
     def describer(self, examples: Sequence[Example], pace: float) -> Describer:
-        if not (self._describer and self._pace / _DRIFT < pace < self._pace * _DRIFT):
-            self._describer, self._pace = super().describer(examples, pace), pace
+        self.suits = self._pace / _DRIFT < pace < self._pace * _DRIFT
+        if not (self._describer and (self.suits or self.hurried)):
+            self._describer, self._pace, self.suits = super().describer(examples, pace), pace, True
         return self._describer
 
     def described(self, describer: Describer, example: Example) -> Described:

@@ -20,7 +20,10 @@ _ASSESSED_LABELLED, _ASSESSED_ROWS = 16, 30_000
 
 
 class Preview:
-    """One activity's. It has the `segments` of the recordings that it was asked for, and an `assessment` in the end."""
+    """One activity's. It has the `segments` of the recordings that it was asked for, and an `assessment` in the end.
+
+    One that `is_rough` was made in a hurry, and is worth making again.
+    """
 
     def __init__(
         self, now: Snapshot, activity: str, truth: Mapping[str, Segments], engine: Engine, memory: Memory
@@ -28,6 +31,7 @@ class Preview:
         self._run, self._truth = now.run, dict(truth)
         self.segments: dict[str, Segments] = {}
         self.assessment: ActivityNotes | None = None
+        self.is_rough = False
         self._given: stages.Given | None = None
         result = now.run.result
         notes = result.record.activities[activity]
@@ -45,6 +49,7 @@ class Preview:
         given = stages.prepared(workload, self._truth, draft, Reshaping.of(now.names.of(activity)))
         self._given = given._replace(describing=memory)
         self._model = stages.fit(workload, self._given)
+        self.is_rough = not memory.suits
 
     def _recording(self, video: str) -> FeatureSource:
         features = self._run.rows.features(self._run.item(video))

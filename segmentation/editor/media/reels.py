@@ -39,12 +39,12 @@ def _opened(video: VideoFile) -> tuple[Reel, ExitStack]:
         return reel, stack.pop_all()
 
 
-def jpegs(video: VideoFile, places: list[Place], longest_side: int) -> Iterator[bytes]:
+def jpegs(video: VideoFile, places: list[Place], side: int, *, glimpse: bool) -> Iterator[bytes]:
     """A reel that fails is closed, which raises storage's fault if that was the cause."""
     key = video.store.root, video.entry
     reel, stack = _open.reels.pop(key) if key in _open.reels else _opened(video)
     with stack:
-        for picture in reel.pictures(places, longest_side):
+        for picture in reel.glimpse(places[0], side) if glimpse else reel.pictures(places, side):
             Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=_QUALITY)
             yield file.getvalue()
         _open.reels[key] = reel, stack.pop_all()

@@ -3,6 +3,8 @@
 import { getBytes } from "../core/api.js";
 
 const KEPT = 400;
+// A frame this far from the last one takes a seek, which begins with a glimpse of a picture near it.
+const FAR_S = 2;
 // How many frames are fetched at a time, and how many are kept ready: while playing, at rest, and going back.
 const PLAYING = { batch: 8, ready: 48 }, RESTING = { batch: 3, ready: 3 }, BACK = { batch: 12, ready: 3 };
 
@@ -17,8 +19,8 @@ export class Frames {
   #jpegs = new Map();
   #wish = null;
   #busy = false;
-
-  /** `arrived` is given the first frame of each batch, and `failed` the error if the wanted frame cannot be had. */
+  #reached = 0;
+  /** `arrived` is given the first picture of each batch, and `failed` the error if the wanted frame cannot be had. */
   constructor(recording, side, arrived, failed) {
     Object.assign(this, { recording, side, arrived, failed });
   }
@@ -35,7 +37,8 @@ export class Frames {
 
   #next() {
     const { frame, playing, back, every, until } = this.#wish;
-    if (!this.get(frame) && !back) return { first: frame, count: 1 };
+    const isFar = Math.abs(frame - this.#reached) > FAR_S * this.recording.clock.fps;
+    if (!this.get(frame) && !back) return { first: frame, count: 1, glimpse: isFar && !playing };
     const { batch, ready } = back ? BACK : playing ? PLAYING : RESTING;
     for (let distance = 0; distance <= ready; distance += 1) {
       const other = frame + distance * (back ? -1 : every);
@@ -53,8 +56,10 @@ export class Frames {
     this.#busy = true;
     try {
       const bytes = await getBytes("frames", { video: this.recording.video, side: this.side, ...batch });
-      [...jpegsIn(bytes)].forEach((jpeg, index) => this.#keep(batch.first + index * (batch.every ?? 1), jpeg));
-      this.arrived(batch.first);
+      const jpegs = [...jpegsIn(bytes)];
+      this.#reached = batch.first;
+      if (!batch.glimpse) jpegs.forEach((jpeg, index) => this.#keep(batch.first + index * (batch.every ?? 1), jpeg));
+      this.arrived(jpegs[0]);
     } catch (error) {
       if (this.#wish?.frame === wish.frame) {
         this.#wish = null;

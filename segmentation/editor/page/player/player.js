@@ -29,7 +29,7 @@ export class Player extends EventTarget {
     screen.classList.toggle("signals", Boolean(recording.signals));
     screen.classList.remove("waiting");
     if (!recording.signals && !recording.fault) {
-      this.frames = new Frames(recording, side, (frame) => this.draw(frame), (error) => this.#fail(error));
+      this.frames = new Frames(recording, side, (jpeg) => this.draw(jpeg), (error) => this.#fail(error));
     }
   }
 
@@ -44,23 +44,21 @@ export class Player extends EventTarget {
     return this.playing ? Math.max(Math.round((this.speed * this.recording.clock.fps) / SHOWN_FPS), 1) : 1;
   }
 
-  /** Until its own frame arrives, it shows `another`, dimmed. */
+  /** Until its own frame arrives, it shows `another` picture, dimmed. */
   async draw(another) {
     if (this.recording.signals) return drawSignals(this.canvas, this.recording, this.window(), this.frame);
     if (!this.frames || !this.canvas.isConnected) return;
-    const frame = this.frames.get(this.frame) ? this.frame : another, turn = ++this.#drawing;
-    if (frame !== this.frame) this.screen.classList.add("waiting");
-    if (frame === undefined) return;
-    const picture = await createImageBitmap(this.frames.get(frame));
-    if (turn > this.#drawn && this.canvas.isConnected) {
+    const { frame, canvas, screen } = this, own = this.frames.get(frame), turn = ++this.#drawing;
+    if (!own) screen.classList.add("waiting");
+    if (!own && !another) return;
+    const picture = await createImageBitmap(own ?? another);
+    if (turn > this.#drawn && canvas.isConnected) {
       this.#drawn = turn;
-      if (this.canvas.width !== picture.width || this.canvas.height !== picture.height) {
-        Object.assign(this.canvas, { width: picture.width, height: picture.height });
-      }
-      this.canvas.getContext("2d").drawImage(picture, 0, 0);
-      this.canvas.dataset.frame = frame;
+      if (canvas.width !== picture.width || canvas.height !== picture.height) Object.assign(canvas, { width: picture.width, height: picture.height });
+      canvas.getContext("2d").drawImage(picture, 0, 0);
+      canvas.dataset.frame = own ? frame : "";
       this.notice.hidden = true;
-      if (frame === this.frame) this.screen.classList.remove("waiting");
+      if (own && frame === this.frame) screen.classList.remove("waiting");
     }
     picture.close();
   }
