@@ -119,6 +119,11 @@ class Video:
             note = f"a bare stream with no timestamps, taken to have {1 / self.clock.gap_s:.4g} frames a second"
         return Ending(timeline, self.damaged, origin_s, note)
 
+    def prepare(self) -> None:
+        """Before a seek: the first frame sets the clock's origin, and the screen."""
+        if not hasattr(self, "screen"):
+            next(self.frames(lambda seconds: True), None)
+
     def may_seek(self, length_s: float) -> bool:
         """Not if the timestamps span less than the frames did, or far more: they start over somewhere."""
         return -1 < (self.container.duration or 0) / av.time_base - length_s < _LONGEST_GAP_S

@@ -31,8 +31,7 @@ class Moment(NamedTuple):
 
 def sought(video: Video, moment: Moment, wanted: Wanted) -> Iterator[Shown] | None:
     """The frames from a key frame that is no later than the moment, or None if seeking fails."""
-    if video.clock.origin is None:
-        next(video.frames(lambda seconds: True), None)
+    video.prepare()
     for early in _EARLY_S:
         shown = video.frames_from(max(moment.latest - early, 0), wanted)
         if (first := next(shown, None)) and first.seconds <= moment.latest + SLACK_S:

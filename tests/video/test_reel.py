@@ -29,6 +29,7 @@ def check(path, numbers, timeline=None):
             pictures = reel.pictures(places_of(frames, timeline), 64)
             assert [number(picture) for picture in pictures] == [numbers[frame] for frame in frames]
         reel.close()
+    return reel
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,8 @@ def check(path, numbers, timeline=None):
         *((f"h264.{suffix}", STEADY, B_FRAMES) for suffix in ("mp4", "mkv", "ts", "avi", "flv", "h264")),
         *((f"varying.{suffix}", VARYING, B_FRAMES) for suffix in ("mp4", "mkv", "ts")),
         *((f"hevc.{suffix}", STEADY, HEVC) for suffix in ("mp4", "ts", "hevc")),
+        ("open-gop.h264", STEADY, {"x264-params": "bframes=3:b-adapt=0:scenecut=0:keyint=40:open-gop=1"}),
+        ("bare.mjpeg", STEADY, {"codec": "mjpeg", "pix_fmt": "yuvj420p"}),
         ("varying-hevc.mp4", VARYING, HEVC),
         ("fast.mp4", np.arange(200) / 1000, {"rate": 1000, **B_FRAMES}),
         ("vp9.webm", VARYING, {"codec": "libvpx-vp9", "deadline": "realtime", "g": "30"}),
@@ -47,7 +50,8 @@ def check(path, numbers, timeline=None):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_the_frame_asked_for_is_the_frame_given(tmp_path, name, times, options):
-    check(encode(tmp_path / name, times, **options), range(200))
+    reel = check(encode(tmp_path / name, times, **options), range(200))
+    assert reel._by_time or reel._by_count
 
 
 def test_frames_are_counted_where_an_older_cache_has_no_times(tmp_path):
@@ -57,5 +61,13 @@ def test_frames_are_counted_where_an_older_cache_has_no_times(tmp_path):
 
 
 def test_a_clock_that_starts_over(tmp_path):
-    (tmp_path / "v.ts").write_bytes(2 * encode(tmp_path / "part.ts", STEADY[:90], bf="0").read_bytes())
-    check(tmp_path / "v.ts", [*range(90), *range(90)])
+    (tmp_path / "v.ts").write_bytes(2 * encode(tmp_path / "part.ts", STEADY[:90], bf="0", g="20").read_bytes())
+    assert check(tmp_path / "v.ts", [*range(90), *range(90)])._by_count
+
+
+def test_a_bare_stream_that_begins_without_a_key_frame_is_read_from_its_start(tmp_path):
+    data = encode(tmp_path / "whole.h264", STEADY, **B_FRAMES).read_bytes()
+    headers = data[: data.index(b"\0\0\1\x65")]
+    (tmp_path / "v.h264").write_bytes(headers + data[data.index(b"\0\0\0\1\x41", len(data) // 4) :])
+    total = int(sample(tmp_path / "v.h264")[1].timeline.frames[-1])
+    assert not check(tmp_path / "v.h264", range(200 - total, 200))._by_count
