@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint gpu kuberay
+.PHONY: demo test test-browsers test-slow lint gpu kuberay
 
 demo: .venv/installed
 	$(BIN)/actionseg demo
 
 test: .venv/installed
-	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not slow'
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not slow and not browsers'
 
+test-browsers: .venv/installed
+	$(BIN)/python -m pytest -n 2 -m browsers
 test-slow: .venv/installed
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow
 

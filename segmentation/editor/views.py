@@ -28,14 +28,15 @@ _RIBBON_CELLS, _FINDINGS, _EXAMPLES = 120, 200, 120
 
 def _activity_state(desk: Desk, now: Snapshot, activity: str) -> Json:
     notes, preview = now.run.result.record.activities[activity], desk.opened.learner.preview(now, activity)
-    assessed = preview and preview.assessment
-    by_step = (assessed or notes).expected_by_step(now.names.of(activity).names)
+    assessed, estimated = preview and preview.assessment, desk.opened.learner.assessment(now, activity) or notes
+    by_step = estimated.expected_by_step(now.names.of(activity).names)
     steps = [step._asdict() | {"expected": by_step.get(step.name)} for step in now.steps(activity) if step.labels]
     return {
         "name": activity,
         "steps": steps,
         "used": now.used(activity),
-        "expected": expected_accuracy((assessed or notes).estimates.values()),
+        "expected": expected_accuracy(estimated.estimates.values()),
+        "assessed": bool(assessed),
         "warnings": notes.warnings,
         "stamp": digest(now.run.id, now.names.revision, now.digests[activity], bool(assessed)),
     }
@@ -84,7 +85,6 @@ def recording(desk: Desk, video: str) -> Json:
     guess = desk.opened.learner.guess(now, video)
     shown, given, whole = now.corrected(video, guess.segments), now.checked.get(video), now.edited.get(video)
     edges = np.union1d(shown.frames, given.frames) if given else shown.frames
-    assert guess.segments.confidence is not None
     return {
         "video": video,
         "version": now.version(video),
@@ -92,7 +92,6 @@ def recording(desk: Desk, video: str) -> Json:
         "edges": edges.tolist(),
         "labels": shown.at(edges[:-1]).tolist(),
         "checked": _is_checked(now, video, edges[:-1]).tolist(),
-        "confidence": guess.segments.confidence[guess.segments.index_at(edges[:-1])].round(2).tolist(),
         "cuts": whole.stretch.cuts if whole else [],
     }
 

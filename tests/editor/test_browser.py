@@ -17,16 +17,17 @@ from segmentation.storage import open_store
 from tests import servers
 from tests.browsers import launched, opened
 from tests.editor.client import command, editor, stored
-from tests.helpers import HOSTILE, frame_labels, order_in, table, upload, write_archive
+from tests.helpers import HOSTILE, frame_labels, order_in, summary_of, table, upload, write_archive
 from tests.video.test_reel import HEVC, VARYING
 from tests.video.test_video import encode, number
 
+pytestmark = pytest.mark.browsers
 expect.set_options(timeout=30_000)
 VIDEO = "unit-01.mp4"
 STEPS = [f"step-0{number}" for number in range(1, 6)]
 
 
-@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)])
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
 def browser(request):
     with launched(request.param) as running:
         yield running
@@ -83,7 +84,7 @@ def drag(page, start, end):
     page.mouse.up()
 
 
-def test_edits_outlast_a_reload_a_second_tab_a_night_and_a_kill(browser, archives, place, rendered):
+def test_edits_outlast_a_reload_a_second_tab_a_night_and_a_kill(browser, archives, place):
     source, out = archives(place)
     edges = Segments.from_rows(frame_labels(out)[VIDEO]).frames.tolist()
     with command(out) as server, opened(browser, server.url) as page:
@@ -115,7 +116,6 @@ def test_edits_outlast_a_reload_a_second_tab_a_night_and_a_kill(browser, archive
         press(page, "Home")
         expect(page.locator("#current")).to_contain_text("step-04")
 
-        open_store(source).write("unit-02.mp4", (rendered / "videos/unit-02.mp4").read_bytes())
         night = servers.start([*server.args[:3], "discover", source, out])
         try:
             press(page, "5")
@@ -123,9 +123,8 @@ def test_edits_outlast_a_reload_a_second_tab_a_night_and_a_kill(browser, archive
             assert night.wait(200) == 0
         finally:
             servers.kill(night)
-            open_store(source).delete(["unit-02.mp4"])
         expected[0] = (0, edges[1] + 12, "step-05")
-        expect(page.locator("#recordings")).to_contain_text("4 recordings")
+        expect(page.locator("#steps li img").first).to_have_attribute("src", re.compile(summary_of(out)["run"]))
         assert list(frame_labels(out)[VIDEO][edges[1] + 11 :][:2]) in (["step-04", "step-02"], ["step-05", "step-02"])
 
         press(page, "ArrowDown 0")

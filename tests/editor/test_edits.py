@@ -74,6 +74,13 @@ def test_one_corrected_recording_teaches_the_page_and_then_the_archive(draft):
     assert (frame_labels(out)["r03.npy"] == before).mean() > 0.95
 
 
+def test_one_correction_to_a_wrong_draft_does_not_make_it_trusted(draft):
+    source, out, truth = draft
+    with editor(out) as page:
+        page.paint("r00.npy", *strokes_of(np.array(STEPS)[::-1][truth["r00.npy"]])[:1])
+    assert segmentation.discover(source, out).expected_accuracy < 0.6
+
+
 def test_edits_during_a_night_neither_restart_it_nor_are_lost(draft, monkeypatch):
     source, out, _ = draft
     write_archive(source, count=1, first=6)

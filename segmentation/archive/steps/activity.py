@@ -129,7 +129,7 @@ class ActivityRun:
         self, model: Arrays, segments: dict[str, Segments], lessons: list[Lesson], names: StepNames
     ) -> Activity:
         notes, truth = self.notes, {lesson.features.name: lesson.truth for lesson in lessons}
-        notes.estimates = assessment.estimates(segments, truth)
+        notes.estimates = assessment.cautious_estimates(segments, truth, self.draft, Reshaping.of(names))
         found, given = ({v: one.renamed(names.names) for v, one in own.items()} for own in (segments, truth))
         warnings = assessment.vanished_steps(found, given)
         notes.warnings = [self.workload.prefix + one for one in warnings + assessment.unlike_recordings(notes.unlike)]

@@ -5,12 +5,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from segmentation.evaluation.matching import shared_frames
+from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.segments import BACKGROUND, UNKNOWN, Segments, overlay
 from segmentation.storage.out.records import Estimate
 
 # A step has all but vanished with under this share of the time that it has in the labels, in under this share of the
 # other recordings.
 _VANISHED_TIME, _VANISHED_RECORDINGS = 0.2, 0.25
+# A draft gets about half of the frames right. That counts for as much as so many labelled segments.
+_USUAL_DRAFT, _USUAL_WEIGHT = 0.5, 2
 
 
 def estimates(segments: Mapping[str, Segments], truth: Mapping[str, Segments]) -> dict[str, Estimate]:
@@ -27,6 +31,35 @@ def estimates(segments: Mapping[str, Segments], truth: Mapping[str, Segments]) -
         for label, count in zip(found.labels.tolist(), counts, strict=True):
             totals[label] = totals.get(label, 0) + count
     return {label: Estimate(frames=round(frames), right=right) for label, (frames, right) in sorted(totals.items())}
+
+
+def _alike(first: Segments, second: Segments, merged: Mapping[str, str]) -> int:
+    counts = shared_frames([(first.renamed(merged), second.renamed(merged))])
+    return sum(frames for (one, other), frames in counts.items() if one == other != UNKNOWN)
+
+
+def cautious_estimates(
+    segments: Mapping[str, Segments], truth: Mapping[str, Segments], draft: Mapping[str, Segments], shape: Reshaping
+) -> dict[str, Estimate]:
+    """A few labels leave most of a draft as it was, and those frames cannot be right more often than the draft is.
+
+    The learner takes the draft at its word there. How often that holds shows where labels lie on it.
+    """
+    found, kept, agreeing, labelled, examples = estimates(segments, truth), 0, 0, 0, 0
+    for video in segments.keys() & draft.keys():
+        drafted = shape.divided(draft[video])
+        kept += _alike(segments[video], drafted, shape.merged)
+        if given := truth.get(video):
+            agreeing += _alike(given, drafted, shape.merged)
+            labelled += int(np.diff(given.frames)[given.labels != UNKNOWN].sum())
+            examples += int((given.labels != UNKNOWN).sum())
+    frames, right = sum(one.frames for one in found.values()), sum(one.right for one in found.values())
+    if not (labelled and right):
+        return found
+    draft_right = (agreeing / labelled * examples + _USUAL_DRAFT * _USUAL_WEIGHT) / (examples + _USUAL_WEIGHT)
+    changed = 1 - (kept - agreeing) / frames
+    factor = min(draft_right * frames / right + changed, 1)
+    return {label: Estimate(frames=one.frames, right=one.right * factor) for label, one in found.items()}
 
 
 def vanished_steps(segments: Mapping[str, Segments], truth: Mapping[str, Segments]) -> list[str]:

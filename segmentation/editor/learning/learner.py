@@ -13,6 +13,7 @@ from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.progress import Progress
 from segmentation.segments import Segments
 from segmentation.storage.out.cache import digest
+from segmentation.storage.out.records import ActivityNotes
 
 if TYPE_CHECKING:
     from segmentation.editor.learning.preview import Preview
@@ -47,6 +48,7 @@ class Learner:
         self._changed = threading.Condition()
         self._previews, self._faults = LRUCache[str, "Preview"](_KEPT), LRUCache[str, str](_KEPT)
         self._shown = LRUCache[tuple[str, str], Guess](64)
+        self._assessed = LRUCache[tuple[str, str], ActivityNotes](64)
         # For each activity: its latest lesson, and the recordings that wait for it.
         self._wanted: dict[str, tuple[str, Snapshot, list[str]]] = {}
         self._memories, self._closed = LRUCache[tuple[str, str], Any](1), False
@@ -77,6 +79,16 @@ class Learner:
     def preview(self, now: Snapshot, activity: str) -> "Preview | None":
         with self._changed:
             return self._previews.get(_lesson(now, activity) or "")
+
+    def assessment(self, now: Snapshot, activity: str) -> ActivityNotes | None:
+        """The latest, which stands until the next is ready. None where the run's own does."""
+        preview, key = self.preview(now, activity), (now.run.id, activity)
+        with self._changed:
+            if not _lesson(now, activity):
+                self._assessed.pop(key, None)
+            elif preview and preview.assessment:
+                self._assessed[key] = preview.assessment
+            return self._assessed.get(key)
 
     def _still(self, activity: str, lesson: str | None) -> None:
         wanted = self._wanted.get(activity)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from segmentation.archive.steps import assessment
+from segmentation.archive.steps.assessment import cautious_estimates
 from segmentation.editor.learning.memory import Memory, Remembered
 from segmentation.editor.workspace import Snapshot
 from segmentation.execution.engine import Engine
@@ -88,6 +88,8 @@ class Preview:
         """One recording more."""
         if video := next((video for video in self._to_assess if video not in self.segments), None):
             self.label(video)
-        else:
-            estimates = assessment.estimates(self.segments, self._truth) if self._given else {}
+        elif self._given:
+            estimates = cautious_estimates(self.segments, self._truth, self._draft, self._given.reshaping)
             self.assessment = ActivityNotes(estimates=estimates)
+        else:
+            self.assessment = ActivityNotes()

@@ -12,7 +12,7 @@ function painted(pieces, strokes) {
     .map((piece) => ({ ...piece, start: Math.max(piece.start, from), end: Math.min(piece.end, to) }));
   const own = strokes.flatMap(({ start, end, step }) => step === null
     ? within(start, end).map((piece) => ({ ...piece, checked: false }))
-    : [{ start, end, label: step, checked: true, confidence: 1 }]);
+    : [{ start, end, label: step, checked: true }]);
   return [...within(0, start), ...own, ...within(end, Infinity)].filter((piece) => piece.end > piece.start);
 }
 
@@ -27,7 +27,7 @@ function segmentsOf(pieces, cuts, clock) {
       const [from, to] = [clock.secondsAt(start), clock.secondsAt(end)];
       if (isCut || segments.at(-1)?.step !== step) segments.push({ index: segments.length, start, from, step, parts: [] });
       Object.assign(segments.at(-1), { end, to });
-      segments.at(-1).parts.push({ from, to, checked: piece.checked, confidence: piece.confidence });
+      segments.at(-1).parts.push({ from, to, checked: piece.checked });
       start = end;
     }
   }
@@ -52,8 +52,8 @@ export class Recording {
   }
 
   rebuild() {
-    const { edges, labels, checked, confidence } = this.saved;
-    let pieces = labels.map((label, i) => ({ start: edges[i], end: edges[i + 1], label, checked: checked[i], confidence: confidence[i] }));
+    const { edges, labels, checked } = this.saved;
+    let pieces = labels.map((label, i) => ({ start: edges[i], end: edges[i + 1], label, checked: checked[i] }));
     let cuts = this.saved.cuts;
     for (const { strokes, cuts: added } of this.trial ? [...this.pending, this.trial] : this.pending) {
       pieces = painted(pieces, strokes);

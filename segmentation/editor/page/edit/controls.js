@@ -2,7 +2,7 @@
 
 import { app, chip, on } from "../core/app.js";
 import { clockText } from "../core/clock.js";
-import { element, find, named, percent, setText } from "../core/dom.js";
+import { element, find, named, setText } from "../core/dom.js";
 import { isChecked } from "../core/recording.js";
 import { bench } from "./bench.js";
 import { SPEEDS, mayEdit, setSpeed, useStep } from "./commands.js";
@@ -12,9 +12,7 @@ let described = null;
 
 function standing(segment) {
   if (isChecked(segment)) return "✓ checked";
-  const guessed = segment.parts.filter((part) => !part.checked);
-  if (guessed.length < segment.parts.length) return "partly checked";
-  return app.state.activity.expected === null ? "guessed" : `guessed, ${percent(guessed[0].confidence)} sure`;
+  return segment.parts.some((part) => part.checked) ? "partly checked" : "guessed";
 }
 
 function showPlace() {
