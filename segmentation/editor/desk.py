@@ -16,7 +16,7 @@ from segmentation.editor.media.pictures import Pictures
 from segmentation.editor.workspace import Conflict, Snapshot, Workspace
 from segmentation.errors import ActionsegError, UsageError
 from segmentation.segments import Segments
-from segmentation.storage import Location, open_store
+from segmentation.storage import Location, open_parent, open_store
 from segmentation.storage.out.edits import Edit, Patch
 from segmentation.storage.out.kept import Kept
 from segmentation.storage.out.people import Options
@@ -54,6 +54,9 @@ class Desk:
         if source and not self._has_result():
             if read_only:
                 raise UsageError("--read-only cannot go with a SOURCE that has no result yet")
+            folder, key = open_parent(source)
+            if not (next(open_store(source).walk(), None) or folder.find(key)):
+                raise ActionsegError(f"found no videos or feature files at {source}")
             self.run()
         else:
             self._open()

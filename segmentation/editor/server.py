@@ -96,6 +96,12 @@ def _routes(desk: Desk) -> Iterator[tuple[str, str, Route]]:
 
         return start
 
+    async def correct(request: web.Request) -> web.Response:
+        asked = Correction.model_validate_json(await request.read())
+        done = await asyncio.to_thread(desk.correct, asked)
+        recording = await asyncio.to_thread(views.recording, desk, asked.video)
+        return web.json_response({"change": done.change, "recording": recording})
+
     async def page(request: web.Request) -> web.FileResponse:
         return web.FileResponse(_PAGE / "index.html")
 
@@ -110,7 +116,7 @@ def _routes(desk: Desk) -> Iterator[tuple[str, str, Route]]:
     # The report states its own policy.
     yield "GET", "report", reading(views.report, "text/html", **{"Content-Security-Policy": "frame-ancestors 'none'"})
     yield from (("GET", view.__name__, reading(view)) for view in _READS)
-    yield "POST", "correct", changing(desk.correct, Correction)
+    yield "POST", "correct", correct
     yield "POST", "step", changing(desk.change_step, StepChange)
     yield "POST", "split", changing(desk.split, Splitting)
     yield "POST", "undo", changing(desk.undo, Undo)

@@ -70,7 +70,7 @@ def state(desk: Desk, activity: str = "", video: str = "") -> Json:
 
 
 def _stamp(now: Snapshot, video: str, guess: str) -> str:
-    return digest(guess, now.version(video), now.labels.revision)
+    return digest(guess, now.version(video), now.labels.revision, now.names.revision)
 
 
 def _is_checked(now: Snapshot, video: str, frames: np.ndarray) -> np.ndarray:

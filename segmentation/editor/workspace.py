@@ -95,7 +95,7 @@ class Snapshot:
 
     @cached_property
     def checked(self) -> dict[str, Segments]:
-        return checked_in(self.run.present, self.run.result.segments, self.labels, self.edits)
+        return checked_in(self.run.present, self.run.result.segments, self.edits, self.labels, self.names)
 
     @cached_property
     def unapplied(self) -> list[str]:

@@ -123,3 +123,13 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path, name):
         with pytest.raises(ActionsegError, match=f"{name} has format 3, and this actionseg reads up to 2"):
             command()
     assert sorted(open_store(out).walk()) == before
+
+
+@pytest.mark.parametrize("lost", [None, "edits.json", "edits"])
+def test_stored_corrections_go_on_counting(tmp_path, lost):
+    """`edited` has the files that the editor added to `named`, or changed in it."""
+    source, out = shutil.copytree(STORED / "in", tmp_path / "in"), shutil.copytree(STORED_2 / "named", tmp_path / "out")
+    shutil.copytree(STORED_2 / "edited", out, dirs_exist_ok=True, ignore=lost and shutil.ignore_patterns(lost))
+    segmentation.discover(source, out, moved=True)
+    assert set(frame_labels(out)["r00.npy"][3:9]) == {"drop"} and "tighten" in order_in(out, "r03.npy")
+    assert table(out, "tables/steps/data.parquet")[0]["label"] == "finish"

@@ -8,6 +8,7 @@ import pytest
 
 import segmentation
 from segmentation import ActionsegError, UsageError
+from segmentation.storage import open_store
 from tests import servers
 from tests.editor.client import Client, Refused, command, editor, stored
 from tests.helpers import frame_labels, order_in, table, write_archive
@@ -128,6 +129,9 @@ def test_ctrl_c_finishes_naming_and_frees_the_port(draft):
 
 def test_a_source_is_discovered_first_and_only_once(tmp_path):
     source, out = tmp_path / "in", tmp_path / "out"
+    with pytest.raises(ActionsegError, match="found no videos"):
+        segmentation.view(source, out)
+    open_store(source).write("broken.npy", b"no array")
     with editor(out, source) as page:
         assert "run" not in page.get("state") and page.finished()["status"] == "failed"
         write_archive(source)

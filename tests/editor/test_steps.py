@@ -6,7 +6,7 @@ import pytest
 import segmentation
 from segmentation.segments import Segments
 from tests.editor.client import Refused, editor, stored
-from tests.helpers import frame_labels, order_in, table
+from tests.helpers import frame_labels, order_in, table, write_labels
 
 NUMBERED = [("step-01", 1), ("step-02", 2), ("step-03", 3), ("step-04", 4)]
 
@@ -124,3 +124,18 @@ def test_one_example_splits_a_step_everywhere(draft):
         assert stored(out, "r01.npy") == checked and not stored(out, "r00.npy")
     segmentation.discover(source, out)
     assert order_in(out, "r04.npy") == Segments.from_rows(before["r04.npy"]).labels.tolist()
+
+
+def test_a_step_that_a_file_taught_is_split_too(draft, tmp_path):
+    source, _, truth = draft
+    words, out = np.array(["pick", "fit", "fit", "check"]), tmp_path / "taught"
+    labels = write_labels(tmp_path / "labels.csv", {video: words[truth[video]] for video in ("r00.npy", "r01.npy")})
+    segmentation.discover(source, out, labels=labels)
+    start, frame, end = Segments.from_rows(truth["r02.npy"]).frames[1:4].tolist()
+    with editor(out) as page:
+        place = {"video": "r02.npy", "start": start, "frame": frame, "end": end}
+        page.post("split", activity="default", step=page.steps()["fit"], name="screw", **place)
+        previewed = page.shown("r00.npy")
+    segmentation.discover(source, out)
+    assert all(order_in(out, video) == ["pick", "fit", "screw", "check"] for video in truth)
+    assert (previewed == frame_labels(out)["r00.npy"]).mean() > 0.95

@@ -103,7 +103,7 @@ class Discovery(Work[DiscoverSettings]):
         elif self.settings.same_footage:
             self._edit = Edit(patches=room.moved_edits(self._edits))
         room.take(self._edits.after(self._edit, self._edits.revision))
-        self._labels, (self._lessons, self.warnings) = room.labels, room.lessons()
+        self._labels, (self._lessons, self.warnings) = room.labels, room.lessons(self._names)
         self._tell_of_labels()
         if self.settings.frozen:
             streams = [name for name in self.last.record.streams if name.startswith(WITH)] if self.last else None

@@ -75,7 +75,7 @@ class Prediction(Work[PredictSettings]):
             meanings = self._meanings(activity, own, result)
             result.segments |= {video: segments.renamed(meanings) for video, segments in own.items()}
             present = Present(item for item in usable if item.activity == activity)
-            for video, truth in checked_in(present, result.segments, Labels(), self._edits).items():
+            for video, truth in checked_in(present, result.segments, self._edits, Labels(), Names()).items():
                 result.truth[video], result.segments[video] = truth, result.segments[video].corrected(truth)
             had = earlier.pop(activity, ActivityNotes()).used
             today = {video: result.segments[video] for video in videos}

@@ -175,14 +175,14 @@ class Classroom:
             self._note_footage(labelled)
             self.labels.recordings.append(labelled)
 
-    def lessons(self) -> tuple[list[Lesson], list[str]]:
+    def lessons(self, names: Names) -> tuple[list[Lesson], list[str]]:
         """What there is to learn from, and warnings about the rest."""
         archive, lessons, warnings = self._archive, dict[str, Lesson](), dict[str, str]()
         for labelled in self.labels.in_use():
             if item := self._present.find(labelled):
                 for stream in archive.joined.values():
                     stream.note_in(labelled, item.video)
-                truth = archive.timed(labelled.segments, item)
+                truth = archive.timed(labelled.standing(names), item)
                 _add(lessons, Lesson(item.activity, archive.features(item), truth, True, labelled))
                 warnings.pop(item.video, None)
                 continue
@@ -191,7 +191,7 @@ class Classroom:
             joined = [stream.departed(name, labelled) for stream in archive.joined.values()]
             if own and all(joined):
                 features = own._replace(joined=tuple(filter(None, joined)))
-                _add(lessons, Lesson(labelled.activity, features, labelled.segments, False, labelled))
+                _add(lessons, Lesson(labelled.activity, features, labelled.standing(names), False, labelled))
             if labelled.video in self._by_name:
                 warnings[labelled.video] = (
                     f"{labelled.video} was replaced after it was labelled, so its labels do not apply to it; "

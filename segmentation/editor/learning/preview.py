@@ -62,7 +62,10 @@ class Preview:
             if labelled.activity == activity and not now.run.present.find(labelled):
                 name = f"\0{labelled.content or labelled.cached.key}"
                 if features := now.run.rows.departed(name, labelled, like):
-                    found[name], self._truth[name] = Remembered(name, features.rows, features), labelled.segments
+                    found[name], self._truth[name] = (
+                        Remembered(name, features.rows, features),
+                        labelled.standing(now.names),
+                    )
         return list(found.values())
 
     def _assessed(self, labelled: list[str], others: list[str]) -> list[str]:

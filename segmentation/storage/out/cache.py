@@ -54,7 +54,8 @@ def get(out: Store, key: str) -> Cached:
     try:
         arrays, header = formats.load_arrays(out.read(name), out.uri(name))
     except formats.DAMAGE as error:
-        out.delete([name])
+        if isinstance(error, formats.Unreadable):
+            out.delete([name])
         raise CacheMiss(str(error)) from None
     timeline = (
         Timeline(arrays["frames"], arrays.get("seconds"), arrays.get("frame_times")) if "frames" in arrays else None

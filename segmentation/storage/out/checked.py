@@ -7,7 +7,7 @@ import numpy as np
 
 from segmentation.segments import UNKNOWN, Segments
 from segmentation.storage.out.edits import Edits, Footage, Patch
-from segmentation.storage.out.people import Labels, Marked
+from segmentation.storage.out.people import Labels, Marked, Names
 from segmentation.storage.out.results import Item
 
 
@@ -39,12 +39,14 @@ def _on_clock_of(found: Segments, given: Segments) -> Segments:
     return replace(given, seconds=np.interp(given.frames, found.frames, found.seconds))
 
 
-def checked_in(present: Present, segments: Mapping[str, Segments], labels: Labels, edits: Edits) -> dict[str, Segments]:
+def checked_in(
+    present: Present, segments: Mapping[str, Segments], edits: Edits, labels: Labels, names: Names
+) -> dict[str, Segments]:
     """For each recording that has any, in the steps' own labels, and UNKNOWN where nobody has looked."""
     checked = {}
     for labelled in labels.of_files():
         if item := present.find(labelled):
-            checked[item.video] = _on_clock_of(segments[item.video], labelled.segments)
+            checked[item.video] = _on_clock_of(segments[item.video], labelled.standing(names))
     for video, whole in present.edited(edits).items():
         own = _on_clock_of(segments[video], whole.stretch.segments)
         checked[video] = own.over(checked[video]) if video in checked else own

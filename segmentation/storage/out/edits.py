@@ -145,15 +145,16 @@ def _patched(wholes: list[Patch], patches: list[Patch]) -> list[Patch]:
     return list(by_key.values())
 
 
-def _checked_parts(wholes: list[Patch]) -> list[Patch]:
-    parts = []
+def _layered(wholes: list[Patch], below: list[Patch]) -> list[Patch]:
+    by_key = {whole.footage.key: whole for whole in below}
     for whole in wholes:
-        labels, frames, seconds = whole.stretch.labels, whole.stretch.frames, whole.stretch.seconds
-        for index in (index for index, label in enumerate(labels) if label != UNKNOWN):
-            edges = slice(index, index + 2)
-            stretch = Stretch(labels=[labels[index]], frames=frames[edges], seconds=seconds and seconds[edges])
-            parts.append(Patch(footage=whole.footage, stretch=stretch))
-    return parts
+        if earlier := by_key.pop(whole.footage.key, None):
+            both, cuts = whole.stretch.segments.over(earlier.stretch.segments), whole.stretch.cuts
+            seconds = None if both.seconds is None else both.seconds.tolist()
+            stretch = Stretch.of(both.labels.tolist(), both.frames.tolist(), seconds, cuts)
+            whole = Patch(footage=whole.footage, stretch=stretch)
+        by_key[whole.footage.key] = whole
+    return list(by_key.values())
 
 
 class Edits(Document):
@@ -166,7 +167,7 @@ class Edits(Document):
     def after(self, edit: Edit, revision: int) -> "Edits":
         recordings, aside = self.recordings, self.aside
         if edit.in_use is not None:
-            every = _patched(aside, _checked_parts(recordings))
+            every = _layered(recordings, aside)
             recordings, aside = (every, []) if edit.in_use else ([], every)
         return Edits(revision=revision, recordings=_patched(recordings, edit.patches), aside=aside)
 

@@ -102,7 +102,7 @@ class Kept:
         present, names = Present(self.out.items(run)), self.read(Names)
         return {
             video: given.renamed(names.of(present.by_name[video].activity).names)
-            for video, given in checked_in(present, segments, labels, edits).items()
+            for video, given in checked_in(present, segments, edits, labels, names).items()
         }
 
     def corrected(self, segments: dict[str, Segments], run: str) -> dict[str, Segments]:

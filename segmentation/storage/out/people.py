@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from segmentation.segments import Segments
+from segmentation.segments import UNKNOWN, Segments
 from segmentation.storage.out.records import Arrangement, Option, ShownNames, Stored
 
 _EXAMPLES_PER_STEP = 6
@@ -124,6 +124,14 @@ class Labelled(Marked):
     joined: dict[str, CachedRows] = {}
     in_use: bool = True
     edited: bool = False
+
+    def standing(self, names: Names) -> Segments:
+        """A file's label for a step that has since been split could mean either part, unless it has the later one."""
+        segments = self.segments
+        for split in () if self.edited else names.of(self.activity).splits:
+            if split.later not in self.labels:
+                segments = segments.renamed(dict.fromkeys(split.steps, UNKNOWN))
+        return segments
 
 
 class Labels(Document):

@@ -110,15 +110,14 @@ export function correct(recording, strokes, { cuts = [], joined = false } = {}) 
     if (!recording.pending.includes(correction)) return;
     const { video, saved } = recording;
     try {
-      remember((await post("correct", { video, version: saved.version, ...correction })).change, joined);
+      const done = await post("correct", { video, version: saved.version, ...correction });
+      remember(done.change, joined);
+      recording.saved = done.recording;
+      recording.pending.shift();
     } catch (error) {
       recording.pending = [];
-      redraw(recording);
-      return notSaved(error);
+      notSaved(error);
     }
-    recording.saved = await get("recording", { video }).catch(() => saved);
-    if (recording.saved === saved) return;
-    recording.pending.shift();
     redraw(recording);
   });
 }
