@@ -1,6 +1,6 @@
 // Talking to the server. A failure is an Error with a message for the user. Trying again is no use if it is `lasting`.
 
-export const STOPPED = "actionseg view has stopped. Start it again, and open the address that it prints.";
+export const STOPPED = "the editor has stopped. Run actionseg view again, and open the address that it prints.";
 
 async function request(url, options) {
   const reply = await fetch(url, options).catch(() => null);

@@ -6,7 +6,7 @@ import { clockText } from "../core/clock.js";
 import { element, find, markCurrent, named, sentence, toast } from "../core/dom.js";
 import { inTurn } from "../core/sync.js";
 import { visit } from "../edit/bench.js";
-import { archive, showChecked } from "./recordings.js";
+import { archive, shortName, showChecked } from "./recordings.js";
 
 const SHOWN_QUESTIONS = 12;
 /** The last run's figures, pictures and findings. It tells of each new `overview`. */
@@ -29,7 +29,7 @@ function fill(box, items, otherwise) {
 }
 
 function entry(video, when, detail, onclick) {
-  const line = element("span", { className: "group" }, named(video), element("small", { className: "push" }, when));
+  const line = element("span", { className: "group" }, shortName(video), element("small", { className: "push" }, when));
   return element("button", { className: "item", onclick }, line, detail);
 }
 
@@ -51,6 +51,10 @@ function findingEntry({ video, kind, reason, start }) {
   return entry(video, archive.timed ? clockText(start) : `frame ${start.toLocaleString()}`, detail, () => visit(video, place));
 }
 
+function showQuestions() {
+  if (askedFor) fill(find("#questions"), questions.slice(0, SHOWN_QUESTIONS).map(questionEntry), "Everything is checked.");
+}
+
 /** However many changes come meanwhile, only one request is under way. */
 function askSoon() {
   asking = asking.then(async () => {
@@ -59,7 +63,7 @@ function askSoon() {
     const answer = await get("queue", { activity });
     askedFor = activity + stamp;
     ({ questions } = answer);
-    fill(find("#questions"), questions.slice(0, SHOWN_QUESTIONS).map(questionEntry), "Everything is checked.");
+    showQuestions();
     showChecked(answer.checked);
   }).catch(() => {});
 }
@@ -89,4 +93,5 @@ export async function nextQuestion() {
 for (const one of document.querySelectorAll("[data-list]")) one.addEventListener("click", () => showList(one.dataset.list));
 showList("recordings");
 on("learned", askSoon);
+on("listed", showQuestions);
 on("listed steps", () => archive.all.length && describe());

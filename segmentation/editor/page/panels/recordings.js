@@ -6,18 +6,30 @@ import { clockText } from "../core/clock.js";
 import { counted, element, find, named, percent, setText } from "../core/dom.js";
 import { open, visit } from "../edit/bench.js";
 
-const ROW_PIXELS = 42, SPARE_ROWS = 4, RIBBON_WAIT_MS = 60;
+const ROW_PIXELS = 42, SPARE_ROWS = 4, RIBBON_WAIT_MS = 60, LONGEST_SHARED = 8;
 const panel = find("#recordings"), scroll = find(".scroll", panel), rows = find(".rows", panel);
 const filter = find("input", panel), sort = find("select", panel);
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const KEYS = { name: () => 0, doubt: (one) => one.confidence, length: (one) => -one.length, checked: (one) => -shareOf(one) };
 
-/** `all` are in order of their names, and `checked` has the share of each that is. It tells when they are `listed`. */
+/** `all` are in order of their names, and `checked` has the share of each that is. Its event is `listed`. */
 export const archive = { all: [], timed: true, checked: new Map() };
 const made = new Map();
-let listed = [], ribbonTimer, latest = 0;
+let listed = [], shared = "", ribbonTimer, latest = 0;
 
 const shareOf = (one) => archive.checked.get(one.video) ?? 0;
+
+/** What all names begin with, up to a separator, if that is long enough to hide where they differ. */
+function sharedStart(videos) {
+  let start = videos[0];
+  for (const video of videos) while (!video.startsWith(start)) start = start.slice(0, -1);
+  start = videos.length > 1 ? start.replace(/[^/ _-]*$/, "") : "";
+  return start.length > LONGEST_SHARED ? start : "";
+}
+
+export function shortName(video) {
+  return Object.assign(named(video.startsWith(shared) && shared ? `…${video.slice(shared.length)}` : video), { title: video });
+}
 
 function mark(row, one) {
   const share = shareOf(one);
@@ -27,7 +39,7 @@ function mark(row, one) {
 
 function rowOf(one) {
   const length = archive.timed ? clockText(one.length) : one.length.toLocaleString();
-  const line = element("span", { className: "group" }, named(one.video), element("small", { className: "done push" }), element("small", {}, length));
+  const line = element("span", { className: "group" }, shortName(one.video), element("small", { className: "done push" }), element("small", {}, length));
   return element("button", { className: "item", onclick: () => visit(one.video) }, line, element("canvas", { height: 1 }));
 }
 
@@ -96,6 +108,7 @@ on("archive", async () => {
   const { videos, lengths, confidence, timed } = answer;
   const all = videos.map((video, place) => ({ video, place, lower: video.toLowerCase(), length: lengths[place], confidence: confidence[place] }));
   Object.assign(archive, { timed, all: all.sort((a, b) => byName(a.video, b.video)) });
+  shared = sharedStart(videos);
   list();
   emit("listed");
 });
