@@ -1,5 +1,6 @@
 """One open result: its workspace, what learns from it, and everything that the page can ask to have done."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -47,7 +48,7 @@ class Desk:
     """With a `source` and no result yet, it runs discovery first."""
 
     def __init__(self, out: Location, source: Location | None = None, *, read_only: bool = False) -> None:
-        self._read_only, self._source = read_only, source and str(source)
+        self._read_only, self._source = read_only, os.fspath(source) if source else ""
         self._opened: Opened | None = None
         self.job: Job | None = None
         self.pictures, self.out = Pictures(), open_store(out).root
@@ -68,7 +69,7 @@ class Desk:
             out = Out(self.out, "discover")
         if not next(out.newest_runs(out.head()), None):
             return False
-        stored, given = Kept(out).read(Options).source, open_store(str(self._source)).root
+        stored, given = Kept(out).read(Options).source, open_store(self._source).root
         if stored and open_store(on_disk(stored)).root != given:
             raise ActionsegError(f"{self.out} holds the result for {stored}, not {given}; leave SOURCE out to open it")
         return True
@@ -103,12 +104,16 @@ class Desk:
         """What a night would do: it takes up the corrections, and any new recordings."""
         if self.job and self.job.standing.status == "running":
             return
-        command, source = "discover", str(self._source)
+        command, source = "discover", self._source
         if self._opened:
             self._opened.history.begin()
             record = self.now.run.result.record
             command, source = record.command, on_disk(self.now.options.source or record.source)
         self.job = Job(command, source, self.out, self._open)
+
+    def stop_run(self) -> None:
+        if self.job:
+            self.job.close()
 
     def correct(self, asked: Correction) -> Done:
         workspace, history, _ = self.opened
@@ -151,8 +156,7 @@ class Desk:
 
     def close(self) -> None:
         self.pictures.close()
-        if self.job:
-            self.job.close()
+        self.stop_run()
         if self._opened:
             self._opened.learner.close()
             self._opened.workspace.close()

@@ -121,6 +121,7 @@ def _routes(desk: Desk) -> Iterator[tuple[str, str, Route]]:
     yield "POST", "split", changing(desk.split, Splitting)
     yield "POST", "undo", changing(desk.undo, Undo)
     yield "POST", "run", starting(desk.run)
+    yield "POST", "stop", starting(desk.stop_run)
     yield "POST", "bring-back", starting(desk.bring_back)
 
 

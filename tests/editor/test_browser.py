@@ -202,11 +202,10 @@ def test_labelling_as_it_plays(browser, archives, tmp_path):
         assert earliest <= second[0] <= latest
 
 
-def test_the_frame_at_a_boundary_is_the_frame_stored(browser, place, tmp_path):
+def test_the_frame_at_a_boundary_is_the_frame_stored(browser, tmp_path):
     """In HEVC at a variable rate. Each picture spells its number."""
     name = "<img src=x onerror=alert(1)> & #1.mkv"
-    open_store(place).write(f"in/{name}", encode(tmp_path / "v.mkv", VARYING, **HEVC).read_bytes())
-    segmentation.discover(f"{place}/in", out := f"{place}/out", steps=2, pictures=False)
+    segmentation.discover(encode(tmp_path / name, VARYING, **HEVC), out := tmp_path / "out", steps=2, pictures=False)
 
     def on_screen():
         shows(page, playhead(page))

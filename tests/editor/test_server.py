@@ -116,6 +116,18 @@ def test_read_only_changes_nothing(draft):
     assert files() == before
 
 
+def test_a_run_can_be_stopped_and_started_again(draft):
+    _, out, _ = draft
+    with editor(out) as page:
+        page.paint("r00.npy", (0, 9, "step-02"))
+        page.post("run")
+        servers.wait_for(lambda: page.get("state")["job"]["text"] != "starting")
+        page.post("stop")
+        assert page.finished()["status"] == "stopped" and page.get("state")["unapplied"] == 1
+        page.post("run")
+        assert page.finished()["status"] == "done" and frame_labels(out)["r00.npy"][0] == "step-02"
+
+
 def test_ctrl_c_finishes_naming_and_frees_the_port(draft):
     _, out, _ = draft
     port = servers.free_port()

@@ -1,9 +1,14 @@
 """Any frame, in any order, is the one that a run counted."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
+from segmentation.video.decode import open_video
+from segmentation.video.pictures import within
 from segmentation.video.reel import Reel, places_of
+from tests.helpers import DATA, needs_data
 from tests.video.test_video import B_FRAMES, X265, encode, number, sample
 
 STEADY = np.arange(200) / 30
@@ -71,3 +76,27 @@ def test_a_bare_stream_that_begins_without_a_key_frame_is_read_from_its_start(tm
     (tmp_path / "v.h264").write_bytes(headers + data[data.index(b"\0\0\0\1\x41", len(data) // 4) :])
     total = int(sample(tmp_path / "v.h264")[1].timeline.frames[-1])
     assert not check(tmp_path / "v.h264", range(200 - total, 200))._by_count
+
+
+@needs_data
+@pytest.mark.parametrize(
+    "name",
+    [
+        "av1.mkv",
+        "editlist_discard_first_keyframe.mp4",
+        "opengop_hevc.mp4",
+        "phone_rot180_vfr.mp4",
+        "starts_at_10s_anamorphic.mp4",
+        "webm_no_duration.webm",
+    ],
+)
+def test_real_files_give_the_pictures_of_one_pass(name):
+    path = DATA / "awkward/videos" / name
+    timeline = sample(path)[1].timeline
+    with path.open("rb") as file, open_video(file) as video:
+        every = [
+            video.screen.show(one.frame, *within(video.screen.size, 64)) for one in video.frames(lambda seconds: True)
+        ]
+    with path.open("rb") as file, closing(Reel(file, len(every), timeline.seconds[-1])) as reel:
+        for frame in [len(every) - 1, 0, *np.random.default_rng(0).integers(len(every), size=6)]:
+            np.testing.assert_array_equal(*reel.pictures(places_of([frame], timeline), 64), every[frame])

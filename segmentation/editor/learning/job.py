@@ -21,7 +21,7 @@ _PATIENCE_S = 20
 class Standing(NamedTuple):
     """While it runs, `text` is a stage with so many `done` of a `total`, or else a message."""
 
-    status: Literal["running", "done", "failed"]
+    status: Literal["running", "done", "failed", "stopped"]
     text: str
     done: int = 0
     total: int = 0
@@ -46,13 +46,14 @@ def run(descriptor: int, command: str, source: str, out: str) -> None:
         tell(Standing("failed", str(error)))
     except KeyboardInterrupt:
         warn("the run was stopped; the next one goes on from its cache")
+        tell(Standing("stopped", ""))
 
 
 class Job:
     """`afterwards` is called once it has published, before it counts as done."""
 
     def __init__(self, command: str, source: str, out: str, afterwards: Callable[[], object]) -> None:
-        self.standing = Standing("running", "starting")
+        self.standing, self._stopping = Standing("running", "starting"), False
         ours, theirs = Pipe(duplex=False)
         with theirs:
             code = f"from {__name__} import run; run{(theirs.fileno(), command, source, out)!a}"
@@ -72,7 +73,8 @@ class Job:
             if standing.status == "done":
                 afterwards()
         except EOFError:
-            standing = Standing("failed", f"the run ended with status {self._process.wait()}; the terminal says more")
+            cause = f"the run ended with status {self._process.wait()}; the terminal says more"
+            standing = Standing("stopped" if self._stopping else "failed", cause)
         except ActionsegError as error:
             standing = Standing("failed", str(error))
         self.standing = standing
@@ -80,7 +82,8 @@ class Job:
         self._process.wait()
 
     def close(self) -> None:
-        if self.standing.status == "running":
+        if self.standing.status == "running" and not self._stopping:
+            self._stopping = True
             self._process.send_signal(signal.SIGINT)
         try:
             self._process.wait(_PATIENCE_S)

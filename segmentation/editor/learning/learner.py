@@ -121,9 +121,10 @@ class Learner:
                 self._previews[lesson] = preview
         if video := next((video for video in waiting if video not in preview.segments), None):
             preview.label(video)
-            return False
-        preview.assess_further()
-        return preview.assessment is not None
+        else:
+            preview.assess_further()
+        now.run.redrafted[activity] |= preview.discovered
+        return not video and preview.assessment is not None
 
     def _work(self, first: Snapshot) -> None:
         with closing(InlineEngine(Progress(quiet=True))) as self._engine:

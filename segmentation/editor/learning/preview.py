@@ -22,7 +22,7 @@ _ASSESSED_LABELLED, _ASSESSED_ROWS = 16, 30_000
 class Preview:
     """One activity's. It has the `segments` of the recordings that it was asked for, and an `assessment` in the end.
 
-    One that `is_rough` was made in a hurry, and is worth making again.
+    `discovered` has the draft's steps among those. One that `is_rough` was made in a hurry, and is worth making again.
     """
 
     def __init__(
@@ -31,15 +31,14 @@ class Preview:
         self._run, self._truth = now.run, dict(truth)
         self.segments: dict[str, Segments] = {}
         self.assessment: ActivityNotes | None = None
-        self.is_rough = False
+        self.is_rough, self.discovered = False, set[str]()
         self._given: stages.Given | None = None
         result = now.run.result
         notes = result.record.activities[activity]
         self._draft = result.draft if notes.taught else result.segments
         self._workload = Workload([], notes.method or MethodSettings.of({}), engine)
-        others = [
-            video for video in drawn(now.run.videos[activity], self._workload.settings.seed) if video not in truth
-        ]
+        sample = drawn(now.run.videos[activity], self._workload.settings.seed)
+        others = [video for video in sample if video not in truth]
         recordings = [self._recording(video) for video in (*truth, *others)] + self._departed(now, activity)
         self._to_assess = self._assessed(list(truth), others)
         if not self._truth:
@@ -62,10 +61,8 @@ class Preview:
             if labelled.activity == activity and not now.run.present.find(labelled):
                 name = f"\0{labelled.content or labelled.cached.key}"
                 if features := now.run.rows.departed(name, labelled, like):
-                    found[name], self._truth[name] = (
-                        Remembered(name, features.rows, features),
-                        labelled.standing(now.names),
-                    )
+                    found[name] = Remembered(name, features.rows, features)
+                    self._truth[name] = labelled.standing(now.names)
         return list(found.values())
 
     def _assessed(self, labelled: list[str], others: list[str]) -> list[str]:
@@ -83,8 +80,7 @@ class Preview:
             given = self._given._replace(draft={video: draft}) if draft else self._given
             workload = self._workload._replace(recordings=[self._recording(video)])
             found = stages.label(workload, self._model, given)[0][video]
-        drafted = {label for label in found.labels.tolist() if step_number(label) is not None}
-        self._run.redrafted[self._run.item(video).activity] |= drafted
+        self.discovered.update(label for label in found.labels.tolist() if step_number(label) is not None)
         self.segments = self.segments | {video: found}
 
     def assess_further(self) -> None:

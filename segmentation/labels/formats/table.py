@@ -189,7 +189,8 @@ def _read_table(file: LabelFile, found: _Found, several: bool) -> Reading:
     tier = table.find(TIER_COLUMNS)
     tiers = texts(table.columns[tier])[spans.kept] if tier is not None and tier != columns.label else None
     gaps = table.find([GAPS])
-    partial, annotations = gaps is not None and UNCHECKED in texts(table.columns[gaps]), []
+    partial = gaps is not None and bool(matches(table.columns[gaps], f"(?i)^{UNCHECKED}$").any())
+    annotations = []
     for video, rows in by_value(videos[spans.kept]):
         names = [VideoName(video)] if video else [*own, file.own_name]
         if video.isdecimal() and columns.video is not None and "episode" in table.header[columns.video].lower():

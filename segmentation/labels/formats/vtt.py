@@ -33,9 +33,8 @@ def _read(file: LabelFile) -> Reading:
         labels.append(html.unescape(_TAG.sub("", " ".join(lines[number:end]))))
     edges = seconds(pa.array(times, pa.large_string())).reshape(-1, 2)
     intervals = Intervals(edges, np.array(labels, object), np.array(rows, int))
-    whole = Annotation(
-        [file.own_name], file.where, "seconds", intervals, partial=_PARTIAL in lines, on_player_clock=True
-    )
+    partial = _PARTIAL in file.text
+    whole = Annotation([file.own_name], file.where, "seconds", intervals, partial=partial, on_player_clock=True)
     return Reading([whole] if rows else [], f"subtitles{file.encoding}, a cue for each segment")
 
 

@@ -73,11 +73,11 @@ function showHeader(state) {
   setText(find("#saving"), sync.unsaved ? "Saving…" : sync.fault ? "" : "Saved");
   find("#undo").disabled = !history.undo.length;
   find("#redo").disabled = !history.redo.length;
-  const apply = Object.assign(find("#apply"), { disabled: running });
+  const apply = Object.assign(find("#apply"), { hidden: running });
   apply.title = unapplied ? `The corrections to ${counted(unapplied, "recording")} are saved, and wait for this or the next run` : "Nothing waits";
   apply.classList.toggle("primary", unapplied > 0);
   find("#job").hidden = !running;
-  if (running) showProgress(...find("#job").children, job);
+  if (running) showProgress(find("#job span"), find("#job progress"), job);
   else if (wasRunning && job.status === "done") toast(job.text === "published" ? "The archive is up to date." : "Nothing has changed.");
   if (running && !wasRunning) dismissed.clear();
   wasRunning = running;
@@ -89,3 +89,4 @@ on("state", () => {
   else if (app.state) showStart(app.state);
 });
 for (const one of [find("#apply"), find("#start button")]) one.addEventListener("click", () => start("run"));
+find("#job button").addEventListener("click", () => post("stop").catch((error) => toast(error.message)));
