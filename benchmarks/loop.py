@@ -42,6 +42,7 @@ def answer(page, question, truth, given):
 
 
 def loop(data):
+    """None for a set so small that the answers check all of it."""
     given, cells = {}, []
     with editor(data.fresh(with_draft=True)) as page:
         name_steps(page, data.truth)
@@ -51,7 +52,9 @@ def loop(data):
                 cells.append(
                     (data.scores(found, given)[0], 100 * (page.get("state")["activity"]["expected"] or np.nan))
                 )
-            answer(page, page.get("queue", activity="default")["questions"][0], data.truth, given)
+            if not (questions := page.get("queue", activity="default")["questions"]):
+                return None
+            answer(page, questions[0], data.truth, given)
     return np.array(cells)
 
 
@@ -67,8 +70,10 @@ def main():
     every = []
     for name, sources, labels in find_sets(parser.parse_args().data):
         with tempfile.TemporaryDirectory() as work:
-            every.append(loop(LabelledSet(sources[0], labels, Path(work))))
-        row(name, every[-1])
+            cells = loop(LabelledSet(sources[0], labels, Path(work)))
+        if cells is not None:
+            every.append(cells)
+            row(name, cells)
     row("mean", np.mean(every, 0))
     print("mean error of the expected accuracy:", np.abs(np.diff(every)).mean(0).ravel().round(1)[1:])
 

@@ -123,7 +123,7 @@ export function correct(recording, strokes, { cuts = [], joined = false } = {}) 
 }
 
 /** Takes the latest entry `from` one side of the history to the other. Resolves to where that changed a recording. */
-export const travel = (from, to) => saving(async () => {
+export const travel = (from, to, recording = app.recording) => saving(async () => {
   const changes = history[from].at(-1), inverse = [];
   let place = null;
   try {
@@ -133,9 +133,12 @@ export const travel = (from, to) => saving(async () => {
       inverse.push(done.change);
       if (done.video) place = done;
     }
+    // At once, since the next edit may be waiting to build on it.
+    recording.saved = await get("recording", { video: recording.video });
+    redraw(recording);
   } catch (error) {
     toast(error.message);
-    if (error.lasting) changes.length = 0;
+    if (changes && error.lasting) changes.length = 0;
   }
   if (changes?.length === 0) history[from].pop();
   if (inverse.length) history[to].push(inverse);

@@ -33,11 +33,8 @@ function drawRuler(context, clock, { from, to }, x) {
 
 function stripes(context) {
   const tile = new OffscreenCanvas(8, 8), pen = tile.getContext("2d");
-  pen.fillStyle = pen.strokeStyle = themeColour("card");
-  pen.globalAlpha = 0.58;
+  Object.assign(pen, { fillStyle: themeColour("wash"), strokeStyle: themeColour("hatch"), lineWidth: 2 });
   pen.fillRect(0, 0, 8, 8);
-  pen.lineWidth = 2;
-  pen.globalAlpha = 0.45;
   pen.stroke(new Path2D("M-2 10L10-2M-2 2L2-2M6 10L10 6"));
   return context.createPattern(tile, "repeat");
 }

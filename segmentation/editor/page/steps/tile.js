@@ -3,6 +3,7 @@
 import { chip } from "../core/app.js";
 import { button, element, named } from "../core/dom.js";
 import { visit } from "../edit/bench.js";
+import { shortName } from "../panels/recordings.js";
 import { Player } from "../player/player.js";
 
 export class Tile {
@@ -18,7 +19,7 @@ export class Tile {
     this.caption = element("span", { className: "group push" });
     this.bar = element("progress", { value: 0, ariaLabel: `Place in ${video}` });
     const edit = button("Edit", () => visit(video, { frame: this.player.frame }));
-    this.figure = element("figure", {}, element("figcaption", { className: "group" }, named(video), this.caption, edit), screen, this.bar);
+    this.figure = element("figure", {}, element("figcaption", { className: "group" }, shortName(video), this.caption, edit), screen, this.bar);
     this.player.addEventListener("move", () => {
       const { start, end } = this.shown;
       this.bar.value = (this.player.frame + 1 - start) / (end - start);
