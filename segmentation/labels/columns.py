@@ -46,6 +46,7 @@ class Columns:
     """With a start and no end or duration, a row lasts until the next. With no start either, it is one frame.
 
     `label` is None while it is still to be chosen. A table with `one_hot` columns has one for each label.
+    Frames that are known to be `half_open` are not judged by their gaps.
     """
 
     video: int | None = None
@@ -56,6 +57,7 @@ class Columns:
     unit_s: float | None = None
     duration_unit_s: float | None = None
     one_hot: list[int] = field(default_factory=list)
+    half_open: bool = False
 
 
 def _timed(column: int, cell: str) -> _Timed | None:

@@ -56,7 +56,7 @@ def _segments(table: Table, columns: Columns, labels: np.ndarray, videos: np.nda
         table.refuse(np.array([mismatched]), columns.duration, "the start's unit, or an end")
         edges = np.hstack([starts, starts + lengths])
     told = f"in {_UNITS[columns.unit_s] if unit == 'seconds' and columns.unit_s else unit}"
-    if unit == "frames" and columns.end is not None:
+    if unit == "frames" and columns.end is not None and not columns.half_open:
         written = edges
         edges, counting = _half_open(edges, videos, headed=headed)
         told, unit = f"{told} {counting}", "numbers" if not headed and edges is written else unit

@@ -207,6 +207,15 @@ def test_an_export_of_what_is_checked_has_only_that_and_says_so(draft, tmp_path,
         segmentation.evaluate(out, labels=files[0])
 
 
+def test_one_unchecked_frame_does_not_move_an_exports_ends(draft, tmp_path):
+    _, out, _ = draft
+    with editor(out) as page:
+        page.paint("r00.npy", (1, 5, "step-01"), (5, 6, None), (6, 9, "step-02"))
+    segmentation.export(out, tmp_path / "checked.csv", format="csv", checked=True)
+    (annotation,) = read_labels(tmp_path / "checked.csv", LabelSettings.of({}), print)
+    assert annotation.intervals.edges.tolist() == [[1, 5], [6, 9]]
+
+
 def test_other_exports_have_the_corrections_at_once(draft, tmp_path, capsys):
     _, out, truth = draft
     with editor(out) as page:

@@ -183,13 +183,13 @@ def _read_table(file: LabelFile, found: _Found, several: bool) -> Reading:
     columns = _with_labels(file, table, found.columns, headed=headed)
     table = _of_one_tier(file, table, columns)
     videos = _videos(table, columns)
-    spans = read_spans(table, columns, _labels(table, columns), videos, headed=headed)
+    gaps = table.find([GAPS])
+    partial = gaps is not None and bool(matches(table.columns[gaps], f"(?i)^{UNCHECKED}$").any())
+    spans = read_spans(table, replace(columns, half_open=partial), _labels(table, columns), videos, headed=headed)
     fps = None if spans.unit == "seconds" else file.option("label_fps")
     own = [VideoName(found.sheet.name, "file")] if several and found.sheet.name else []
     tier = table.find(TIER_COLUMNS)
     tiers = texts(table.columns[tier])[spans.kept] if tier is not None and tier != columns.label else None
-    gaps = table.find([GAPS])
-    partial = gaps is not None and bool(matches(table.columns[gaps], f"(?i)^{UNCHECKED}$").any())
     annotations = []
     for video, rows in by_value(videos[spans.kept]):
         names = [VideoName(video)] if video else [*own, file.own_name]

@@ -12,4 +12,5 @@ async function request(url, options) {
 export const address = (name, query) => `${name}?${new URLSearchParams(query)}`;
 export const get = async (name, query = {}) => (await request(address(name, query))).json();
 export const getBytes = async (name, query) => (await request(address(name, query))).arrayBuffer();
-export const post = async (name, body = {}) => (await request(name, { method: "POST", body: JSON.stringify(body) })).json();
+export const post = async (name, body = {}) =>
+  (await request(name, { method: "POST", body: JSON.stringify(body) })).json();

@@ -33,7 +33,9 @@ let byLabel = new Map();
 
 export function setSteps(steps, colours) {
   app.steps = steps.map((step) => {
-    const [colour, ink] = step.number ? colours[(step.number - 1) % colours.length] : [themeColour("idle"), themeColour("text")];
+    const [colour, ink] = step.number
+      ? colours[(step.number - 1) % colours.length]
+      : [themeColour("idle"), themeColour("text")];
     return { ...step, colour, ink, label: step.labels[0] };
   });
   byLabel = new Map(app.steps.flatMap((step) => step.labels.map((label) => [label, step])));
@@ -41,7 +43,8 @@ export function setSteps(steps, colours) {
 
 /** The step that has this own label. One that the page has yet to hear of stands for itself. */
 export function stepOf(label) {
-  if (!byLabel.has(label)) byLabel.set(label, { name: label, number: "", labels: [label], label, colour: "#888", ink: "#fff" });
+  if (!byLabel.has(label))
+    byLabel.set(label, { name: label, number: "", labels: [label], label, colour: "#888", ink: "#fff" });
   return byLabel.get(label);
 }
 

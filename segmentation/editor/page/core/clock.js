@@ -22,9 +22,11 @@ function interpolate(value, from, to) {
 }
 
 export function clockText(seconds, decimals = 0) {
-  const units = Math.round(seconds * 10 ** decimals), whole = Math.floor(units / 10 ** decimals);
+  const units = Math.round(seconds * 10 ** decimals),
+    whole = Math.floor(units / 10 ** decimals);
   const pad = (number, width = 2) => String(number).padStart(width, "0");
-  const minutes = whole < 3600 ? Math.floor(whole / 60) : `${Math.floor(whole / 3600)}:${pad(Math.floor(whole / 60) % 60)}`;
+  const minutes =
+    whole < 3600 ? Math.floor(whole / 60) : `${Math.floor(whole / 3600)}:${pad(Math.floor(whole / 60) % 60)}`;
   return `${minutes}:${pad(whole % 60)}${decimals ? `.${pad(units % 10 ** decimals, decimals)}` : ""}`;
 }
 

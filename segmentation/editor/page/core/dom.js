@@ -8,7 +8,8 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-export const button = (text, onclick, properties = {}) => element("button", { type: "button", onclick, ...properties }, text);
+export const button = (text, onclick, properties = {}) =>
+  element("button", { type: "button", onclick, ...properties }, text);
 export const named = (text) => element("span", { className: "name", title: text }, text);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;

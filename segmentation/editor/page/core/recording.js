@@ -7,25 +7,31 @@ import { Clock, indexAt } from "./clock.js";
 function painted(pieces, strokes) {
   if (!strokes.length) return pieces;
   const [start, end] = [strokes[0].start, strokes.at(-1).end];
-  const within = (from, to) => pieces
-    .filter((piece) => piece.end > from && piece.start < to)
-    .map((piece) => ({ ...piece, start: Math.max(piece.start, from), end: Math.min(piece.end, to) }));
-  const own = strokes.flatMap(({ start, end, step }) => step === null
-    ? within(start, end).map((piece) => ({ ...piece, checked: false }))
-    : [{ start, end, label: step, checked: true }]);
+  const within = (from, to) =>
+    pieces
+      .filter((piece) => piece.end > from && piece.start < to)
+      .map((piece) => ({ ...piece, start: Math.max(piece.start, from), end: Math.min(piece.end, to) }));
+  const own = strokes.flatMap(({ start, end, step }) =>
+    step === null
+      ? within(start, end).map((piece) => ({ ...piece, checked: false }))
+      : [{ start, end, label: step, checked: true }],
+  );
   return [...within(0, start), ...own, ...within(end, Infinity)].filter((piece) => piece.end > piece.start);
 }
 
 /** A segment is a run of one step, up to any cut. It has the `parts` that are `checked` or not. */
 function segmentsOf(pieces, cuts, clock) {
-  const segments = [], waiting = [...cuts].sort((a, b) => b - a);
+  const segments = [],
+    waiting = [...cuts].sort((a, b) => b - a);
   for (const piece of pieces) {
-    for (let start = piece.start; start < piece.end; ) {
+    for (let start = piece.start; start < piece.end;) {
       let isCut = false;
       while (waiting.at(-1) <= start) isCut = waiting.pop() === start;
-      const end = Math.min(piece.end, waiting.at(-1) ?? Infinity), step = stepOf(piece.label);
+      const end = Math.min(piece.end, waiting.at(-1) ?? Infinity),
+        step = stepOf(piece.label);
       const [from, to] = [clock.secondsAt(start), clock.secondsAt(end)];
-      if (isCut || segments.at(-1)?.step !== step) segments.push({ index: segments.length, start, from, step, parts: [] });
+      if (isCut || segments.at(-1)?.step !== step)
+        segments.push({ index: segments.length, start, from, step, parts: [] });
       Object.assign(segments.at(-1), { end, to });
       segments.at(-1).parts.push({ from, to, checked: piece.checked });
       start = end;

@@ -4,8 +4,11 @@ import { STOPPED, get, post } from "./api.js";
 import { app, emit, setSteps } from "./app.js";
 import { toast } from "./dom.js";
 
-const BUSY_MS = 150, IDLE_MS = 1000;
-let turn = Promise.resolve(), timer, wantedActivity = "";
+const BUSY_MS = 150,
+  IDLE_MS = 1000;
+let turn = Promise.resolve(),
+  timer,
+  wantedActivity = "";
 export const sync = { unsaved: 0, fault: null };
 
 /** One thing at a time, so that no answer arrives after a newer one. */
@@ -92,13 +95,15 @@ function remember(change, joined) {
 }
 
 /** Throws if the server refuses. */
-export const change = (name, body) => saving(async () => {
-  const done = await post(name, body);
-  remember(done.change);
-  return done;
-});
+export const change = (name, body) =>
+  saving(async () => {
+    const done = await post(name, body);
+    remember(done.change);
+    return done;
+  });
 
-export const notSaved = ({ message }) => toast(message === STOPPED ? `Not saved: ${message}` : `Not saved: ${message}.`);
+export const notSaved = ({ message }) =>
+  toast(message === STOPPED ? `Not saved: ${message}` : `Not saved: ${message}.`);
 
 /** It shows at once. If it cannot be saved it is taken back, with those that built on it. */
 export function correct(recording, strokes, { cuts = [], joined = false } = {}) {
@@ -123,27 +128,29 @@ export function correct(recording, strokes, { cuts = [], joined = false } = {}) 
 }
 
 /** Takes the latest entry `from` one side of the history to the other. Resolves to where that changed a recording. */
-export const travel = (from, to, recording = app.recording) => saving(async () => {
-  const changes = history[from].at(-1), inverse = [];
-  let place = null;
-  try {
-    while (changes?.length) {
-      const done = await post("undo", { change: changes.at(-1) });
-      changes.pop();
-      inverse.push(done.change);
-      if (done.video) place = done;
+export const travel = (from, to, recording = app.recording) =>
+  saving(async () => {
+    const changes = history[from].at(-1),
+      inverse = [];
+    let place = null;
+    try {
+      while (changes?.length) {
+        const done = await post("undo", { change: changes.at(-1) });
+        changes.pop();
+        inverse.push(done.change);
+        if (done.video) place = done;
+      }
+      // At once, since the next edit may be waiting to build on it.
+      recording.saved = await get("recording", { video: recording.video });
+      redraw(recording);
+    } catch (error) {
+      toast(error.message);
+      if (changes && error.lasting) changes.length = 0;
     }
-    // At once, since the next edit may be waiting to build on it.
-    recording.saved = await get("recording", { video: recording.video });
-    redraw(recording);
-  } catch (error) {
-    toast(error.message);
-    if (changes && error.lasting) changes.length = 0;
-  }
-  if (changes?.length === 0) history[from].pop();
-  if (inverse.length) history[to].push(inverse);
-  return place;
-});
+    if (changes?.length === 0) history[from].pop();
+    if (inverse.length) history[to].push(inverse);
+    return place;
+  });
 
 document.addEventListener("visibilitychange", keepLooking);
 addEventListener("beforeunload", (event) => {

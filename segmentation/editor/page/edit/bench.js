@@ -39,13 +39,15 @@ export function setView(from, to) {
 
 /** The time `around` stays where it is on the screen. */
 export function zoom(factor, around) {
-  const { from, to } = bench.view, least = FEWEST_FRAMES / app.recording.clock.fps / (to - from);
+  const { from, to } = bench.view,
+    least = FEWEST_FRAMES / app.recording.clock.fps / (to - from);
   factor = Math.max(factor, Math.min(least, 1));
   setView(around - (around - from) * factor, around + (to - around) * factor);
 }
 
 export function reveal(frame) {
-  const seconds = app.recording.clock.secondsAt(frame), { from, to } = bench.view;
+  const seconds = app.recording.clock.secondsAt(frame),
+    { from, to } = bench.view;
   const before = (to - from) * (bench.player.playing ? 0.1 : 0.5);
   if (seconds < from || seconds >= to) setView(seconds - before, seconds - before + to - from);
 }
@@ -89,7 +91,8 @@ export async function open(video, { frame = 0, seconds, end, again = false } = {
     toast(error.message);
     return false;
   }
-  const { player } = bench, { clock } = app.recording;
+  const { player } = bench,
+    { clock } = app.recording;
   player.pause();
   player.seek(seconds === undefined ? frame : clock.frameAt(seconds));
   if (end) {

@@ -32,7 +32,8 @@ export function setSpeed(speed) {
 }
 
 function previous() {
-  const { start, index } = bench.segment, grace = bench.player.playing ? app.recording.clock.fps / 2 : 0;
+  const { start, index } = bench.segment,
+    grace = bench.player.playing ? app.recording.clock.fps / 2 : 0;
   bench.player.seek(bench.player.frame > start + grace ? start : (app.recording.segments[index - 1]?.start ?? 0));
 }
 
@@ -46,7 +47,8 @@ export function useStep(chosen, place = here()) {
 
 async function add() {
   bench.player.pause();
-  const place = here(), label = await addStep(live.on ? "It begins here." : "The outlined stretch becomes this step.");
+  const place = here(),
+    label = await addStep(live.on ? "It begins here." : "The outlined stretch becomes this step.");
   if (label && live.on) begin(stepOf(label), place.frame);
   else if (label) gestures.relabel(stepOf(label), place.stretch, { joined: true });
   find("#timeline").focus();
@@ -61,17 +63,39 @@ async function goBack(from, to) {
 }
 
 function showHelp() {
-  const rows = [["0 to 99", "Give it that step; 0 is background"], ...Object.values(COMMANDS).map(({ keys, help }) => [keys[0], help])];
-  const list = element("dl", {}, ...rows.flatMap(([key, help]) => [element("dt", {}, KEY_NAMES[key] ?? key), element("dd", {}, help)]));
-  ask("Keys", [element("p", { className: "muted" }, "An edit acts on the outlined stretch: the selection, or else the segment under the playhead."), list]);
+  const rows = [
+    ["0 to 99", "Give it that step; 0 is background"],
+    ...Object.values(COMMANDS).map(({ keys, help }) => [keys[0], help]),
+  ];
+  const list = element(
+    "dl",
+    {},
+    ...rows.flatMap(([key, help]) => [element("dt", {}, KEY_NAMES[key] ?? key), element("dd", {}, help)]),
+  );
+  ask("Keys", [
+    element(
+      "p",
+      { className: "muted" },
+      "An edit acts on the outlined stretch: the selection, or else the segment under the playhead.",
+    ),
+    list,
+  ]);
 }
 
 const second = () => Math.max(Math.round(app.recording.clock.fps), 1);
 const zoomHere = (factor) => zoom(factor, app.recording.clock.secondsAt(bench.player.frame + 0.5));
 const command = (keys, help, run, traits = {}) => ({ keys: keys.split(" "), help, run, ...traits });
 const edit = (keys, help, run, traits) => command(keys, help, run, { edits: true, ...traits });
-const REPEATS = { repeats: true }, ANYWHERE = { anywhere: true };
-const KEY_NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", "Shift+ArrowLeft": "Shift+←", "Shift+ArrowRight": "Shift+→" };
+const REPEATS = { repeats: true },
+  ANYWHERE = { anywhere: true };
+const KEY_NAMES = {
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  "Shift+ArrowLeft": "Shift+←",
+  "Shift+ArrowRight": "Shift+→",
+};
 
 const COMMANDS = {
   play: command("Space", "Play or pause", play),
@@ -120,7 +144,8 @@ let typed = null;
 
 function takeDigits() {
   if (!typed) return;
-  const { digits, place, timer } = typed, chosen = app.steps.find(({ number }) => number === Number(digits));
+  const { digits, place, timer } = typed,
+    chosen = app.steps.find(({ number }) => number === Number(digits));
   clearTimeout(timer);
   typed = null;
   if (chosen) useStep(chosen, place);
@@ -147,13 +172,18 @@ function keyName({ key, ctrlKey, metaKey, shiftKey }) {
 }
 
 document.addEventListener("keydown", (event) => {
-  const { target } = event, name = keyName(event), chosen = BY_KEY.get(name);
-  const isTyping = target.matches("input") && !(chosen?.anywhere && name !== "?" && target.value === target.defaultValue);
+  const { target } = event,
+    name = keyName(event),
+    chosen = BY_KEY.get(name);
+  const isTyping =
+    target.matches("input") && !(chosen?.anywhere && name !== "?" && target.value === target.defaultValue);
   const isPressing = target.matches("button, a") && (name === "Space" || name === "Enter");
   if (!bench.player || app.holding || event.altKey || isTyping || isPressing || find("dialog")) return;
   if (!chosen?.anywhere && (app.view !== "edit" || target.matches("select"))) return;
   // On some keyboards the digits need Shift, and on all the number pad has them.
-  const digit = /^\d$/.test(name) ? name : !chosen && !event.shiftKey && !name.startsWith("Ctrl") && event.code.match(/^Digit(\d)$/)?.[1];
+  const digit = /^\d$/.test(name)
+    ? name
+    : !chosen && !event.shiftKey && !name.startsWith("Ctrl") && event.code.match(/^Digit(\d)$/)?.[1];
   if (!digit && !chosen) return;
   event.preventDefault();
   if (event.repeat && !chosen?.repeats) return;

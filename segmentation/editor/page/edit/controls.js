@@ -7,7 +7,8 @@ import { isChecked } from "../core/recording.js";
 import { bench } from "./bench.js";
 import { SPEEDS, mayEdit, setSpeed, useStep } from "./commands.js";
 
-const palette = find("#palette .scroll"), speed = find("#speed");
+const palette = find("#palette .scroll"),
+  speed = find("#speed");
 let described = null;
 
 function standing(segment) {
@@ -16,7 +17,9 @@ function standing(segment) {
 }
 
 function showPlace() {
-  const { clock } = app.recording, { frame } = bench.player, { segment } = bench;
+  const { clock } = app.recording,
+    { frame } = bench.player,
+    { segment } = bench;
   const time = clock.timed ? `${clockText(clock.secondsAt(frame), 3)} of ${clockText(clock.seconds)} · ` : "";
   setText(find("#time"), `${time}frame ${frame.toLocaleString()}`);
   if (segment === described) return;
@@ -32,8 +35,11 @@ function showPlace() {
 
 function showSteps() {
   const focused = [...palette.children].indexOf(document.activeElement);
-  palette.replaceChildren(...app.steps.map((step) =>
-    element("button", { className: "item", onclick: () => mayEdit() && useStep(step) }, chip(step), named(step.name))));
+  palette.replaceChildren(
+    ...app.steps.map((step) =>
+      element("button", { className: "item", onclick: () => mayEdit() && useStep(step) }, chip(step), named(step.name)),
+    ),
+  );
   palette.children[focused]?.focus();
   described = null;
   if (bench.player) showPlace();

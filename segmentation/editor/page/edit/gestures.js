@@ -14,13 +14,16 @@ const stroke = (start, end, step) => ({ start, end, step: step?.label ?? null })
 export function boundaryAt(left, right, frame, usualLength) {
   const start = Math.max(left.start, Math.min(frame, right.start) - REACH * usualLength);
   const end = Math.min(right.end, Math.max(frame, right.start) + REACH * usualLength);
-  const strokes = [stroke(start, frame, left.step), stroke(frame, end, right.step)].filter((one) => one.end > one.start);
+  const strokes = [stroke(start, frame, left.step), stroke(frame, end, right.step)].filter(
+    (one) => one.end > one.start,
+  );
   return { strokes, cuts: left.step === right.step && strokes.length === 2 ? [frame] : [] };
 }
 
 /** The one at the start of that segment. */
 function moveBoundary(index, frame) {
-  const { segments, usualLength } = app.recording, [left, right] = [segments[index - 1], segments[index]];
+  const { segments, usualLength } = app.recording,
+    [left, right] = [segments[index - 1], segments[index]];
   if (!left || !right) return toast(`No segment comes ${left ? "after" : "before"} this one. Split it instead.`);
   const { strokes, cuts } = boundaryAt(left, right, frame, usualLength);
   correct(app.recording, strokes, { cuts });
@@ -31,9 +34,12 @@ export const endHere = () => moveBoundary(bench.segment.index + 1, bench.player.
 
 /** Moves the nearest boundary by some frames, and shows the frame that then begins its segment. */
 export function nudge(frames) {
-  const { segments } = app.recording, { start, end, index } = bench.segment, { frame } = bench.player;
+  const { segments } = app.recording,
+    { start, end, index } = bench.segment,
+    { frame } = bench.player;
   const later = index === 0 || (index < segments.length - 1 && end - frame < frame - start);
-  const right = segments[later ? index + 1 : index], to = right?.start + frames;
+  const right = segments[later ? index + 1 : index],
+    to = right?.start + frames;
   if (!right || to <= segments[right.index - 1].start || to >= right.end) return;
   moveBoundary(right.index, to);
   bench.player.seek(to, "stepped");
@@ -44,10 +50,15 @@ export function nudge(frames) {
  * been placed, so the other part counts as checked too.
  */
 export function relabel(step, chosen = bench.chosen, options = {}) {
-  const { recording } = app, { start, end } = chosen, reach = REACH * recording.usualLength;
-  const isSplitOff = (other) => step && chosen.step && step.label !== chosen.step.label && other.step.label === chosen.step.label;
-  const [before, after] = [start - 1, end].map((frame) => recording.segmentAt(frame)), strokes = [stroke(start, end, step)];
-  if (before.end === start && isSplitOff(before)) strokes.unshift(stroke(Math.max(before.start, start - reach), start, before.step));
+  const { recording } = app,
+    { start, end } = chosen,
+    reach = REACH * recording.usualLength;
+  const isSplitOff = (other) =>
+    step && chosen.step && step.label !== chosen.step.label && other.step.label === chosen.step.label;
+  const [before, after] = [start - 1, end].map((frame) => recording.segmentAt(frame)),
+    strokes = [stroke(start, end, step)];
+  if (before.end === start && isSplitOff(before))
+    strokes.unshift(stroke(Math.max(before.start, start - reach), start, before.step));
   if (after.start === end && isSplitOff(after)) strokes.push(stroke(end, Math.min(after.end, end + reach), after.step));
   correct(recording, strokes, options);
   select(null);
@@ -55,12 +66,16 @@ export function relabel(step, chosen = bench.chosen, options = {}) {
 
 function confirmBetween(start, end) {
   const within = app.recording.segments.filter((segment) => segment.end > start && segment.start < end);
-  correct(app.recording, within.map((one) => stroke(Math.max(one.start, start), Math.min(one.end, end), one.step)));
+  correct(
+    app.recording,
+    within.map((one) => stroke(Math.max(one.start, start), Math.min(one.end, end), one.step)),
+  );
 }
 
 /** It goes on to the next segment that nobody has checked. */
 export function confirm() {
-  const { start, end } = bench.chosen, wasSelected = bench.selection;
+  const { start, end } = bench.chosen,
+    wasSelected = bench.selection;
   confirmBetween(start, end);
   select(null);
   const next = app.recording.segments.find((segment) => segment.start >= end && !isChecked(segment));
@@ -77,7 +92,8 @@ export function split() {
 
 /** The segment takes over its neighbour on that side. */
 export function merge(side) {
-  const own = bench.segment, other = app.recording.segments[own.index + side];
+  const own = bench.segment,
+    other = app.recording.segments[own.index + side];
   if (!other) return toast(`No segment comes ${side > 0 ? "after" : "before"} this one.`);
   relabel(own.step, { start: Math.min(own.start, other.start), end: Math.max(own.end, other.end) });
 }

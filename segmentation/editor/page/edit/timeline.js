@@ -9,9 +9,15 @@ import { boundaryAt } from "./gestures.js";
 import { OVERVIEW, TRACK, drawRibbon } from "./ribbon.js";
 
 // How near a boundary is grabbed, how wide one of its segments must be for that, and how far a click may slip.
-const GRIP_PIXELS = 6, ROOMY_PIXELS = 14, SLIP_PIXELS = 3;
-const box = find("#timeline"), canvas = find("canvas", box), playhead = find(".playhead", box);
-let waiting = false, outlined = null, drag = null;
+const GRIP_PIXELS = 6,
+  ROOMY_PIXELS = 14,
+  SLIP_PIXELS = 3;
+const box = find("#timeline"),
+  canvas = find("canvas", box),
+  playhead = find(".playhead", box);
+let waiting = false,
+  outlined = null,
+  drag = null;
 
 const pixelsPerSecond = () => box.clientWidth / (bench.view.to - bench.view.from);
 const xOf = (event) => event.clientX - box.getBoundingClientRect().left;
@@ -21,11 +27,16 @@ const edgeOf = (event) => Math.round(app.recording.clock.position(timeOf(event))
 const frameOf = (event) => app.recording.clock.frameAt(timeOf(event));
 
 function placePlayhead() {
-  const { clock } = app.recording, { frame } = bench.player;
+  const { clock } = app.recording,
+    { frame } = bench.player;
   const [left, right] = [frame, frame + 1].map((edge) => (clock.secondsAt(edge) - bench.view.from) * pixelsPerSecond());
   playhead.style.translate = `${clamp(left, -1e4, 1e4) - 1}px`;
   playhead.style.width = `${Math.min(right - left, 1e4) + 1}px`;
-  Object.assign(box, { ariaValueMax: clock.frames - 1, ariaValueNow: frame, ariaValueText: `frame ${frame}, ${bench.segment.step.name}` });
+  Object.assign(box, {
+    ariaValueMax: clock.frames - 1,
+    ariaValueNow: frame,
+    ariaValueText: `frame ${frame}, ${bench.segment.step.name}`,
+  });
 }
 
 function drawSoon() {
@@ -42,16 +53,21 @@ function drawSoon() {
 
 /** The segment whose start the pointer is on. */
 function gripped(event) {
-  const y = yOf(event), time = timeOf(event), { segments } = app.recording;
+  const y = yOf(event),
+    time = timeOf(event),
+    { segments } = app.recording;
   if (!bench.editable || event.shiftKey || y < TRACK.top || y > TRACK.top + TRACK.height) return null;
   const under = app.recording.segmentAt(frameOf(event));
-  const right = time - under.from < under.to - time ? under : segments[under.index + 1], left = segments[right?.index - 1];
+  const right = time - under.from < under.to - time ? under : segments[under.index + 1],
+    left = segments[right?.index - 1];
   if (!left || Math.abs(time - right.from) * pixelsPerSecond() > GRIP_PIXELS) return null;
   return Math.max(left.to - left.from, right.to - right.from) * pixelsPerSecond() >= ROOMY_PIXELS ? right : null;
 }
 
 function boundaryDrag(right, first) {
-  const { recording } = app, left = recording.segments[right.index - 1], { usualLength } = recording;
+  const { recording } = app,
+    left = recording.segments[right.index - 1],
+    { usualLength } = recording;
   bench.player.pause();
   bench.player.seek(right.start);
   return {
@@ -83,7 +99,8 @@ function selectionDrag(first) {
 }
 
 function pan(event) {
-  const middle = (xOf(event) / box.clientWidth) * app.recording.clock.seconds, half = (bench.view.to - bench.view.from) / 2;
+  const middle = (xOf(event) / box.clientWidth) * app.recording.clock.seconds,
+    half = (bench.view.to - bench.view.from) / 2;
   setView(middle - half, middle + half);
 }
 
@@ -114,13 +131,18 @@ box.addEventListener("dblclick", () => {
   const { from, to } = bench.segment;
   setView(from - (to - from) / 2, to + (to - from) / 2);
 });
-box.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  const { from, to } = bench.view, { deltaX, deltaY } = event;
-  const sideways = Math.abs(deltaX) > Math.abs(deltaY) ? deltaX : event.shiftKey ? deltaY : 0;
-  if (sideways) setView(from + sideways / pixelsPerSecond(), to + sideways / pixelsPerSecond());
-  else zoom(Math.exp(deltaY / (event.ctrlKey ? 100 : 300)), timeOf(event));
-}, { passive: false });
+box.addEventListener(
+  "wheel",
+  (event) => {
+    event.preventDefault();
+    const { from, to } = bench.view,
+      { deltaX, deltaY } = event;
+    const sideways = Math.abs(deltaX) > Math.abs(deltaY) ? deltaX : event.shiftKey ? deltaY : 0;
+    if (sideways) setView(from + sideways / pixelsPerSecond(), to + sideways / pixelsPerSecond());
+    else zoom(Math.exp(deltaY / (event.ctrlKey ? 100 : 300)), timeOf(event));
+  },
+  { passive: false },
+);
 
 on("opened segments zoomed", drawSoon);
 on("moved", () => (bench.chosen === outlined ? placePlayhead() : drawSoon()));

@@ -6,9 +6,15 @@ import { button, counted, element, find, percent, sentence, setText, toast } fro
 import { history, inTurn, keepLooking, sync } from "../core/sync.js";
 import { finish } from "../edit/live.js";
 
-const STAGES = { features: "Reading the recordings", fit: "Learning the steps", label: "Labelling", pictures: "Taking pictures" };
+const STAGES = {
+  features: "Reading the recordings",
+  fit: "Learning the steps",
+  label: "Labelling",
+  pictures: "Taking pictures",
+};
 const dismissed = new Set();
-let noticed = "", wasRunning = false;
+let noticed = "",
+  wasRunning = false;
 
 async function start(name) {
   finish();
@@ -24,7 +30,8 @@ function showProgress(text, bar, job) {
 }
 
 function showStart({ job, out }) {
-  const [title, place, bar, status, again] = find("#start .card").children, failed = job.status === "failed";
+  const [title, place, bar, status, again] = find("#start .card").children,
+    failed = job.status === "failed";
   setText(title, failed ? "The steps could not be found" : "Finding the steps");
   setText(place, `The result goes to ${out}`);
   showProgress(status, bar, job);
@@ -33,7 +40,8 @@ function showStart({ job, out }) {
 }
 
 function notices() {
-  const { readOnly, aside, job, activity } = app.state ?? {}, shown = [];
+  const { readOnly, aside, job, activity } = app.state ?? {},
+    shown = [];
   if (sync.fault) shown.push({ text: sync.fault });
   if (!activity) return shown;
   if (readOnly) shown.push({ text: `Read only: ${readOnly}` });
@@ -49,24 +57,34 @@ function notices() {
 }
 
 function showNotices() {
-  const shown = notices(), key = JSON.stringify(shown);
+  const shown = notices(),
+    key = JSON.stringify(shown);
   if (key === noticed) return;
   noticed = key;
-  find("#notices").replaceChildren(...shown.map(({ text, action, run }) =>
-    element("p", { role: "alert" }, sentence(text), action && button(action, run))));
+  find("#notices").replaceChildren(
+    ...shown.map(({ text, action, run }) =>
+      element("p", { role: "alert" }, sentence(text), action && button(action, run)),
+    ),
+  );
 }
 
 function accuracy({ activity, learns, unapplied }) {
-  if (activity.expected !== null) return [`Expected accuracy ${percent(activity.expected)}`, "Of the frames that nobody has checked. It is rough until some thirty segments are"];
+  if (activity.expected !== null)
+    return [
+      `Expected accuracy ${percent(activity.expected)}`,
+      "Of the frames that nobody has checked. It is rough until some thirty segments are",
+    ];
   if (!learns) return ["Not learning", "This result's model is fixed. Corrections are kept as they are."];
   return unapplied ? ["", ""] : ["Draft", "Check a few segments, and it says how accurate it expects to be"];
 }
 
 function showHeader(state) {
-  const { source, job, unapplied } = state, running = job?.status === "running";
+  const { source, job, unapplied } = state,
+    running = job?.status === "running";
   document.body.classList.toggle("read-only", Boolean(state.readOnly));
   document.body.classList.toggle("of-features", !state.videos);
-  const name = source.split("/").findLast(Boolean), [expected, meaning] = accuracy(state);
+  const name = source.split("/").findLast(Boolean),
+    [expected, meaning] = accuracy(state);
   document.title = `${name} · actionseg`;
   setText(Object.assign(find("#source"), { title: source }), name);
   setText(Object.assign(find("#expected"), { title: meaning }), expected);
@@ -74,11 +92,14 @@ function showHeader(state) {
   find("#undo").disabled = !history.undo.length;
   find("#redo").disabled = !history.redo.length;
   const apply = Object.assign(find("#apply"), { hidden: running });
-  apply.title = unapplied ? `The corrections to ${counted(unapplied, "recording")} are saved, and wait for this or the next run` : "Nothing waits";
+  apply.title = unapplied
+    ? `The corrections to ${counted(unapplied, "recording")} are saved, and wait for this or the next run`
+    : "Nothing waits";
   apply.classList.toggle("primary", unapplied > 0);
   find("#job").hidden = !running;
   if (running) showProgress(find("#job span"), find("#job progress"), job);
-  else if (wasRunning && job.status === "done") toast(job.text === "published" ? "The archive is up to date." : "Nothing has changed.");
+  else if (wasRunning && job.status === "done")
+    toast(job.text === "published" ? "The archive is up to date." : "Nothing has changed.");
   if (running && !wasRunning) dismissed.clear();
   wasRunning = running;
 }

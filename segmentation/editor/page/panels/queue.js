@@ -12,7 +12,10 @@ const SHOWN_QUESTIONS = 12;
 /** The last run's figures, pictures and findings. It tells of each new `overview`. */
 export const overview = { steps: [], pictures: [], findings: [] };
 const seen = new Set();
-let questions = [], asking = Promise.resolve(), askedFor = null, described = null;
+let questions = [],
+  asking = Promise.resolve(),
+  askedFor = null,
+  described = null;
 
 const keyOf = (question) => `${question.start_frame} ${question.video}`;
 
@@ -40,7 +43,8 @@ function goTo(question) {
 
 function questionEntry(question) {
   const step = app.steps.find(({ name }) => name === question.label);
-  const when = question.start_s === null ? `frame ${question.start_frame.toLocaleString()}` : clockText(question.start_s);
+  const when =
+    question.start_s === null ? `frame ${question.start_frame.toLocaleString()}` : clockText(question.start_s);
   const detail = element("p", { className: "group muted" }, step && chip(step), named(`Is it ${question.label}?`));
   return entry(question.video, when, detail, () => goTo(question));
 }
@@ -48,24 +52,29 @@ function questionEntry(question) {
 function findingEntry({ video, kind, reason, start }) {
   const place = archive.timed ? { seconds: start } : { frame: start };
   const detail = element("p", { className: "muted" }, element("b", {}, sentence(`${kind} `)), reason);
-  return entry(video, archive.timed ? clockText(start) : `frame ${start.toLocaleString()}`, detail, () => visit(video, place));
+  return entry(video, archive.timed ? clockText(start) : `frame ${start.toLocaleString()}`, detail, () =>
+    visit(video, place),
+  );
 }
 
 function showQuestions() {
-  if (askedFor) fill(find("#questions"), questions.slice(0, SHOWN_QUESTIONS).map(questionEntry), "Everything is checked.");
+  if (askedFor)
+    fill(find("#questions"), questions.slice(0, SHOWN_QUESTIONS).map(questionEntry), "Everything is checked.");
 }
 
 /** However many changes come meanwhile, only one request is under way. */
 function askSoon() {
-  asking = asking.then(async () => {
-    const { name: activity, stamp } = app.state.activity;
-    if (askedFor === activity + stamp) return;
-    const answer = await get("queue", { activity });
-    askedFor = activity + stamp;
-    ({ questions } = answer);
-    showQuestions();
-    showChecked(answer.checked);
-  }).catch(() => {});
+  asking = asking
+    .then(async () => {
+      const { name: activity, stamp } = app.state.activity;
+      if (askedFor === activity + stamp) return;
+      const answer = await get("queue", { activity });
+      askedFor = activity + stamp;
+      ({ questions } = answer);
+      showQuestions();
+      showChecked(answer.checked);
+    })
+    .catch(() => {});
 }
 
 async function describe() {
@@ -90,7 +99,8 @@ export async function nextQuestion() {
   else toast("Everything is checked.");
 }
 
-for (const one of document.querySelectorAll("[data-list]")) one.addEventListener("click", () => showList(one.dataset.list));
+for (const one of document.querySelectorAll("[data-list]"))
+  one.addEventListener("click", () => showList(one.dataset.list));
 showList("recordings");
 on("learned", askSoon);
 on("listed", showQuestions);

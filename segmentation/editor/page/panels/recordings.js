@@ -6,16 +6,30 @@ import { clockText } from "../core/clock.js";
 import { counted, element, find, named, percent, setText } from "../core/dom.js";
 import { open, visit } from "../edit/bench.js";
 
-const ROW_PIXELS = 42, SPARE_ROWS = 4, RIBBON_WAIT_MS = 60, LONGEST_SHARED = 8;
-const panel = find("#recordings"), scroll = find(".scroll", panel), rows = find(".rows", panel);
-const filter = find("input", panel), sort = find("select", panel);
+const ROW_PIXELS = 42,
+  SPARE_ROWS = 4,
+  RIBBON_WAIT_MS = 60,
+  LONGEST_SHARED = 8;
+const panel = find("#recordings"),
+  scroll = find(".scroll", panel),
+  rows = find(".rows", panel);
+const filter = find("input", panel),
+  sort = find("select", panel);
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-const KEYS = { name: () => 0, doubt: (one) => one.confidence, length: (one) => -one.length, checked: (one) => -shareOf(one) };
+const KEYS = {
+  name: () => 0,
+  doubt: (one) => one.confidence,
+  length: (one) => -one.length,
+  checked: (one) => -shareOf(one),
+};
 
 /** `all` are in order of their names, and `checked` has the share of each that is. Its event is `listed`. */
 export const archive = { all: [], timed: true, checked: new Map() };
 const made = new Map();
-let listed = [], shared = "", ribbonTimer, latest = 0;
+let listed = [],
+  shared = "",
+  ribbonTimer,
+  latest = 0;
 
 const shareOf = (one) => archive.checked.get(one.video) ?? 0;
 
@@ -28,7 +42,9 @@ function sharedStart(videos) {
 }
 
 export function shortName(video) {
-  return Object.assign(named(video.startsWith(shared) && shared ? `…${video.slice(shared.length)}` : video), { title: video });
+  return Object.assign(named(video.startsWith(shared) && shared ? `…${video.slice(shared.length)}` : video), {
+    title: video,
+  });
 }
 
 function mark(row, one) {
@@ -39,8 +55,19 @@ function mark(row, one) {
 
 function rowOf(one) {
   const length = archive.timed ? clockText(one.length) : one.length.toLocaleString();
-  const line = element("span", { className: "group" }, shortName(one.video), element("small", { className: "done push" }), element("small", {}, length));
-  return element("button", { className: "item", onclick: () => visit(one.video) }, line, element("canvas", { height: 1 }));
+  const line = element(
+    "span",
+    { className: "group" },
+    shortName(one.video),
+    element("small", { className: "done push" }),
+    element("small", {}, length),
+  );
+  return element(
+    "button",
+    { className: "item", onclick: () => visit(one.video) },
+    line,
+    element("canvas", { height: 1 }),
+  );
 }
 
 async function drawRibbons() {
@@ -78,7 +105,9 @@ function showRows() {
 }
 
 function list() {
-  const wanted = filter.value.trim().toLowerCase(), key = KEYS[sort.value], total = archive.all.length;
+  const wanted = filter.value.trim().toLowerCase(),
+    key = KEYS[sort.value],
+    total = archive.all.length;
   listed = archive.all.filter((one) => one.lower.includes(wanted)).sort((a, b) => key(a) - key(b));
   rows.style.height = `${listed.length * ROW_PIXELS}px`;
   setText(find("p", panel), `${wanted ? `${listed.length.toLocaleString()} of ` : ""}${counted(total, "recording")}`);
@@ -103,10 +132,17 @@ export function showChecked(shares) {
 }
 
 on("archive", async () => {
-  const mine = ++latest, answer = await get("recordings", { activity: app.activity }).catch(() => null);
+  const mine = ++latest,
+    answer = await get("recordings", { activity: app.activity }).catch(() => null);
   if (!answer || mine !== latest) return;
   const { videos, lengths, confidence, timed } = answer;
-  const all = videos.map((video, place) => ({ video, place, lower: video.toLowerCase(), length: lengths[place], confidence: confidence[place] }));
+  const all = videos.map((video, place) => ({
+    video,
+    place,
+    lower: video.toLowerCase(),
+    length: lengths[place],
+    confidence: confidence[place],
+  }));
   Object.assign(archive, { timed, all: all.sort((a, b) => byName(a.video, b.video)) });
   shared = sharedStart(videos);
   list();

@@ -6,7 +6,9 @@ const KEPT = 400;
 // A frame this far from the last one takes a seek, which begins with a glimpse of a picture near it.
 const FAR_S = 2;
 // How many frames are fetched at a time, and how many are kept ready: while playing, at rest, and going back.
-const PLAYING = { batch: 8, ready: 48 }, RESTING = { batch: 3, ready: 3 }, BACK = { batch: 12, ready: 3 };
+const PLAYING = { batch: 8, ready: 48 },
+  RESTING = { batch: 3, ready: 3 },
+  BACK = { batch: 12, ready: 3 };
 
 function* jpegsIn(bytes) {
   const lengths = new DataView(bytes);
@@ -51,7 +53,8 @@ export class Frames {
   }
 
   async #fetch() {
-    const wish = this.#wish, batch = !this.#busy && wish && this.#next();
+    const wish = this.#wish,
+      batch = !this.#busy && wish && this.#next();
     if (!batch) return;
     this.#busy = true;
     try {

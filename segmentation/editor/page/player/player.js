@@ -23,13 +23,23 @@ export class Player extends EventTarget {
   /** `window` gives the times between which signals are drawn. */
   constructor(screen, recording, { side = 960, window }) {
     super();
-    Object.assign(this, { screen, recording, window, canvas: element("canvas", { role: "img", ariaLabel: recording.video }) });
+    Object.assign(this, {
+      screen,
+      recording,
+      window,
+      canvas: element("canvas", { role: "img", ariaLabel: recording.video }),
+    });
     this.notice = element("p", { role: "alert", hidden: !recording.fault }, sentence(recording.fault ?? ""));
     screen.replaceChildren(this.canvas, this.notice);
     screen.classList.toggle("signals", Boolean(recording.signals));
     screen.classList.remove("waiting");
     if (!recording.signals && !recording.fault) {
-      this.frames = new Frames(recording, side, (jpeg) => this.draw(jpeg), (error) => this.#fail(error));
+      this.frames = new Frames(
+        recording,
+        side,
+        (jpeg) => this.draw(jpeg),
+        (error) => this.#fail(error),
+      );
     }
   }
 
@@ -48,13 +58,16 @@ export class Player extends EventTarget {
   async draw(another) {
     if (this.recording.signals) return drawSignals(this.canvas, this.recording, this.window(), this.frame);
     if (!this.frames || !this.canvas.isConnected) return;
-    const { frame, canvas, screen } = this, own = this.frames.get(frame), turn = ++this.#drawing;
+    const { frame, canvas, screen } = this,
+      own = this.frames.get(frame),
+      turn = ++this.#drawing;
     if (!own) screen.classList.add("waiting");
     if (!own && !another) return;
     const picture = await createImageBitmap(own ?? another);
     if (turn > this.#drawn && canvas.isConnected) {
       this.#drawn = turn;
-      if (canvas.width !== picture.width || canvas.height !== picture.height) Object.assign(canvas, { width: picture.width, height: picture.height });
+      if (canvas.width !== picture.width || canvas.height !== picture.height)
+        Object.assign(canvas, { width: picture.width, height: picture.height });
       canvas.getContext("2d").drawImage(picture, 0, 0);
       canvas.dataset.frame = own ? frame : "";
       this.notice.hidden = true;
@@ -100,11 +113,13 @@ export class Player extends EventTarget {
 
   /** Time stands still while the next frame has not arrived. */
   #advance(seconds) {
-    const { clock } = this.recording, every = this.#every;
+    const { clock } = this.recording,
+      every = this.#every;
     const isReady = (frame) => !this.frames || this.frames.get(frame);
     let frame = this.frame;
     if (isReady(frame)) this.#time += seconds;
-    while (frame + every < this.#until && clock.secondsAt(frame + every) <= this.#time && isReady(frame + every)) frame += every;
+    while (frame + every < this.#until && clock.secondsAt(frame + every) <= this.#time && isReady(frame + every))
+      frame += every;
     const next = clock.secondsAt(Math.min(frame + every, this.#until));
     if (frame + every >= this.#until && this.#time >= next) {
       this.#moveTo(this.#until - 1, "played");

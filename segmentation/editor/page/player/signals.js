@@ -7,7 +7,10 @@ const POINTS_PER_PIXEL = 2;
 
 export function drawSignals(canvas, recording, { from, to }, frame) {
   const { context, width, height } = fitted(canvas);
-  const { clock, signals: { names, frames, values } } = recording;
+  const {
+    clock,
+    signals: { names, frames, values },
+  } = recording;
   const x = (seconds) => ((seconds - from) / (to - from)) * width;
   context.globalAlpha = 0.22;
   for (const segment of recording.between(from, to)) {
@@ -17,7 +20,8 @@ export function drawSignals(canvas, recording, { from, to }, frame) {
   context.globalAlpha = 1;
 
   const [first, last] = [from, to].map((seconds) => indexAt(frames.length, (i) => frames[i], clock.position(seconds)));
-  const every = Math.ceil((last - first + 1) / (POINTS_PER_PIXEL * width)) || 1, points = [];
+  const every = Math.ceil((last - first + 1) / (POINTS_PER_PIXEL * width)) || 1,
+    points = [];
   for (let row = first - (first % every); row <= Math.min(last + every, frames.length - 1); row += every) {
     points.push([row, x(clock.secondsAt(frames[row]))]);
   }

@@ -8,15 +8,24 @@ import { change, notSaved } from "../core/sync.js";
 import { Player } from "../player/player.js";
 
 const seen = (step) => step && { name: step.name, labels: step.labels };
-const spelling = (name) => name.normalize("NFKC").replace(/\p{Cf}/gu, "").trim().replace(/\s+/g, " ").toLowerCase().replace(/\.$/, "");
-const request = (action, step, other, name = "") => change("step", { activity: app.activity, action, step: seen(step), other: seen(other), name });
+const spelling = (name) =>
+  name
+    .normalize("NFKC")
+    .replace(/\p{Cf}/gu, "")
+    .trim()
+    .replace(/\s+/g, " ")
+    .toLowerCase()
+    .replace(/\.$/, "");
+const request = (action, step, other, name = "") =>
+  change("step", { activity: app.activity, action, step: seen(step), other: seen(other), name });
 
 /** The server refuses if either step is no longer as it is given here. */
 export const changeStep = (...parts) => request(...parts).catch(notSaved);
 
 export async function mergeSteps(step, other) {
   const text = `Every segment of ${step.name} becomes ${other.name}, in all recordings. They can be separated again.`;
-  if (await ask(`Merge ${step.name} into ${other.name}?`, [element("p", {}, text)], { accept: "Merge" })) await changeStep("merge", step, other);
+  if (await ask(`Merge ${step.name} into ${other.name}?`, [element("p", {}, text)], { accept: "Merge" }))
+    await changeStep("merge", step, other);
 }
 
 export function renameStep(step, name) {
@@ -39,21 +48,29 @@ export async function addStep(consequence) {
 }
 
 export async function splitStep(step) {
-  const all = (await get("examples", { activity: app.activity, step: step.name })).examples.filter(([, start, end]) => end - start > 1);
+  const all = (await get("examples", { activity: app.activity, step: step.name })).examples.filter(
+    ([, start, end]) => end - start > 1,
+  );
   if (!all.length) return toast(`${step.name} has no segment to split.`);
-  const screen = element("div", { className: "screen" }), caption = element("span", { className: "name muted" });
+  const screen = element("div", { className: "screen" }),
+    caption = element("span", { className: "name muted" });
   const slider = element("input", { type: "range", ariaLabel: "Where the second part begins" });
   const [input, field] = nameField("Name of the second part");
-  let shown = -1, player = null, example = null;
+  let shown = -1,
+    player = null,
+    example = null;
 
   function seek() {
-    const { video, start, end } = example, { clock } = player.recording, frame = slider.valueAsNumber;
+    const { video, start, end } = example,
+      { clock } = player.recording,
+      frame = slider.valueAsNumber;
     player.seek(frame);
     caption.textContent = `${clock.duration(start, frame)} and ${clock.duration(frame, end)}, in ${video}`;
   }
 
   async function showNext() {
-    const [video, start, end] = all[++shown % all.length], recording = await Recording.load(video);
+    const [video, start, end] = all[++shown % all.length],
+      recording = await Recording.load(video);
     const window = () => ({ from: recording.clock.secondsAt(start), to: recording.clock.secondsAt(end) });
     player?.close();
     player = new Player(screen, recording, { window });
@@ -63,10 +80,26 @@ export async function splitStep(step) {
   }
 
   slider.addEventListener("input", seek);
-  const text = "Slide to where the second part begins. Every other segment of this step is then divided, and counts as a guess.";
-  const row = element("div", { className: "group" }, caption, button("Another example", showNext, { className: "push" }));
-  const attempt = () => change("split", { activity: app.activity, step: seen(step), name: input.value, frame: slider.valueAsNumber, ...example });
-  const asked = ask(`Split ${step.name} in two`, [element("p", {}, text), screen, slider, row, field], { accept: "Split", attempt });
+  const text =
+    "Slide to where the second part begins. Every other segment of this step is then divided, and counts as a guess.";
+  const row = element(
+    "div",
+    { className: "group" },
+    caption,
+    button("Another example", showNext, { className: "push" }),
+  );
+  const attempt = () =>
+    change("split", {
+      activity: app.activity,
+      step: seen(step),
+      name: input.value,
+      frame: slider.valueAsNumber,
+      ...example,
+    });
+  const asked = ask(`Split ${step.name} in two`, [element("p", {}, text), screen, slider, row, field], {
+    accept: "Split",
+    attempt,
+  });
   await showNext();
   await asked;
   player.close();

@@ -11,12 +11,17 @@ import { addStep, changeStep, mergeSteps, renameStep, splitStep } from "./change
 import { compareStep } from "./compare.js";
 
 const PICTURES = 4;
-const list = find("#steps ol"), rows = new Map();
+const list = find("#steps ol"),
+  rows = new Map();
 
 function figuresOf(step) {
   const own = overview.steps.find(({ name }) => name === step.name);
   const parts = own
-    ? [`Median ${durationText(own.median, archive.timed)}`, `in ${counted(own.recordings, "recording")}`, `${percent(own.share)} of the time`]
+    ? [
+        `Median ${durationText(own.median, archive.timed)}`,
+        `in ${counted(own.recordings, "recording")}`,
+        `${percent(own.share)} of the time`,
+      ]
     : ["Not in the last run"];
   if (typeof step.expected === "number") parts.push(`expected ${percent(step.expected)} right`);
   if (step.labels.length > 1) parts.push(`merges ${step.labels.join(", ")}`);
@@ -41,12 +46,28 @@ class Row {
     this.figures = element("p", { className: "muted" });
     this.merge = element("select", { onchange: () => this.#merge() });
     this.split = button("Split…", () => splitStep(this.step));
-    this.separate = button("Separate", () => changeStep("separate", this.step), { title: "Take back its latest merge" });
+    this.separate = button("Separate", () => changeStep("separate", this.step), {
+      title: "Take back its latest merge",
+    });
     this.remove = button("Remove", () => changeStep("remove", this.step));
     this.up = button("↑", () => changeStep("move", this.step, app.steps[this.place - 2]));
     this.down = button("↓", () => changeStep("move", this.step, app.steps[this.place + 1]));
-    const editing = element("span", { className: "group editing" }, this.split, this.remove, this.merge, this.up, this.down);
-    const actions = element("div", { className: "group" }, this.separate, button("Side by side", () => compareStep(this.step)), editing);
+    const editing = element(
+      "span",
+      { className: "group editing" },
+      this.split,
+      this.remove,
+      this.merge,
+      this.up,
+      this.down,
+    );
+    const actions = element(
+      "div",
+      { className: "group" },
+      this.separate,
+      button("Side by side", () => compareStep(this.step)),
+      editing,
+    );
     this.separate.className = "editing";
     this.item = element("li", {}, element("i"), this.input, this.pictures, this.figures, actions);
   }
@@ -81,21 +102,30 @@ class Row {
   }
 
   update(step, place) {
-    const isStep = step.number > 0, isUsed = step.labels.some((label) => app.state.activity.used.includes(label));
+    const isStep = step.number > 0,
+      isUsed = step.labels.some((label) => app.state.activity.used.includes(label));
     Object.assign(this, { step, place });
     if (this.input.value === this.input.defaultValue) this.#resetName();
-    Object.assign(this.input, { ariaLabel: `Name of step ${step.number}`, readOnly: !isStep || Boolean(app.state.readOnly) });
+    Object.assign(this.input, {
+      ariaLabel: `Name of step ${step.number}`,
+      readOnly: !isStep || Boolean(app.state.readOnly),
+    });
     this.item.firstChild.replaceWith(chip(step));
     this.#showPictures();
     setText(this.figures, figuresOf(step));
-    const others = app.steps.filter((other) => other !== step).map(({ label, name }) => element("option", { value: label }, name));
+    const others = app.steps
+      .filter((other) => other !== step)
+      .map(({ label, name }) => element("option", { value: label }, name));
     this.merge.replaceChildren(element("option", { value: "", hidden: true }, "Merge into…"), ...others);
     Object.assign(this.merge, { ariaLabel: `Merge ${step.name} into`, disabled: !isStep });
     this.separate.hidden = step.labels.length < 2;
     Object.assign(this.split, { hidden: isStep && !isUsed, disabled: !isStep || !app.state.learns });
     this.remove.hidden = !this.split.hidden;
     Object.assign(this.up, { ariaLabel: `Move ${step.name} up`, disabled: !isStep || place === 0 });
-    Object.assign(this.down, { ariaLabel: `Move ${step.name} down`, disabled: !isStep || !app.steps[place + 1]?.number });
+    Object.assign(this.down, {
+      ariaLabel: `Move ${step.name} down`,
+      disabled: !isStep || !app.steps[place + 1]?.number,
+    });
     this.item.hidden = !isStep && !isUsed;
   }
 }

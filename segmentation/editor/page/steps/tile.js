@@ -12,14 +12,21 @@ export class Tile {
 
   /** `ended` is called when it has played its stretch. */
   constructor(recording, side, ended) {
-    const screen = element("div", { className: "screen" }), { clock, video } = recording;
+    const screen = element("div", { className: "screen" }),
+      { clock, video } = recording;
     const window = () => ({ from: clock.secondsAt(this.shown.start), to: clock.secondsAt(this.shown.end) });
     this.shown = recording.segments[0];
     this.player = new Player(screen, recording, { side, window });
     this.caption = element("span", { className: "group push" });
     this.bar = element("progress", { value: 0, ariaLabel: `Place in ${video}` });
     const edit = button("Edit", () => visit(video, { frame: this.player.frame }));
-    this.figure = element("figure", {}, element("figcaption", { className: "group" }, shortName(video), this.caption, edit), screen, this.bar);
+    this.figure = element(
+      "figure",
+      {},
+      element("figcaption", { className: "group" }, shortName(video), this.caption, edit),
+      screen,
+      this.bar,
+    );
     this.player.addEventListener("move", () => {
       const { start, end } = this.shown;
       this.bar.value = (this.player.frame + 1 - start) / (end - start);
@@ -41,7 +48,11 @@ export class Tile {
       return this.caption.replaceChildren(element("small", { className: "muted" }, "has no such step here"));
     }
     const { start, end, step } = (this.shown = stretch);
-    this.caption.replaceChildren(chip(step), named(step.name), element("small", { className: "muted" }, player.recording.clock.duration(start, end)));
+    this.caption.replaceChildren(
+      chip(step),
+      named(step.name),
+      element("small", { className: "muted" }, player.recording.clock.duration(start, end)),
+    );
     player.seek(start);
   }
 
