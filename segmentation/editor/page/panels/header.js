@@ -72,7 +72,7 @@ function accuracy({ activity, learns, unapplied }) {
   if (activity.expected !== null)
     return [
       `Expected accuracy ${percent(activity.expected)}`,
-      "Of the frames that nobody has checked. It is rough until some thirty segments are",
+      "Of the frames that nobody has checked. It is rough until a few recordings are checked from end to end",
     ];
   if (!learns) return ["Not learning", "This result's model is fixed. Corrections are kept as they are."];
   return unapplied ? ["", ""] : ["Draft", "Check a few segments, and it says how accurate it expects to be"];
