@@ -186,7 +186,7 @@ class Classroom:
                 _add(lessons, Lesson(item.activity, archive.features(item), truth, True, labelled))
                 warnings.pop(item.video, None)
                 continue
-            name = f"\0{labelled.content or labelled.cached.key}"
+            name = labelled.departed_name
             own = archive.departed(name, labelled.cached)
             joined = [stream.departed(name, labelled) for stream in archive.joined.values()]
             if own and all(joined):

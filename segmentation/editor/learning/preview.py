@@ -59,7 +59,7 @@ class Preview:
         found, like = dict[str, FeatureSource](), now.run.item(now.run.videos[activity][0])
         for labelled in now.labels.in_use():
             if labelled.activity == activity and not now.run.present.find(labelled):
-                name = f"\0{labelled.content or labelled.cached.key}"
+                name = labelled.departed_name
                 if features := now.run.rows.departed(name, labelled, like):
                     found[name] = Remembered(name, features.rows, features)
                     self._truth[name] = labelled.standing(now.names)

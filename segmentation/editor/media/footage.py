@@ -48,8 +48,11 @@ def video_file(run: Run, video: str) -> Found:
     else:
         raise ActionsegError(f"{uri} is no longer there")
     content = _content(store, entry)
-    later = entry.modified > datetime.fromisoformat(record.time).timestamp() + 1
-    if content != item.content if item.content not in (None, item.key) else later:
+    if item.content in (None, item.key):
+        replaced = entry.modified > datetime.fromisoformat(record.time).timestamp() + 1
+    else:
+        replaced = content != item.content
+    if replaced:
         raise ActionsegError(
             "this video was replaced after the last run, so these segments are not its own; a new run segments it"
         )

@@ -30,9 +30,9 @@ def traces_of(features: Features) -> Traces:
     """Its columns if they are few, and otherwise its principal components."""
     rows, timeline = features._replace(joined=()).load()
     every = len(rows) // _MOST_POINTS + 1
-    rows, kind = (
-        (rows[::every], "column") if rows.shape[1] <= _MOST_COLUMNS else (_components(rows[::every]), "component")
-    )
+    rows, kind = rows[::every], "column"
+    if rows.shape[1] > _MOST_COLUMNS:
+        rows, kind = _components(rows), "component"
     low, high = np.percentile(rows.astype(float), [0.2, 99.8], axis=0)
     values = ((rows - low) / np.where(high > low, high - low, 1)).clip(0, 1) * 255
     names = [f"{kind} {number}" for number in range(1, rows.shape[1] + 1)]

@@ -176,19 +176,18 @@ class Journal(NamedTuple):
     out: Out
 
     def _edit(self, revision: int) -> Edit:
-        store, key = self.out.store, layout.kept_revision(Edits.name, revision)
+        key = layout.kept_revision(Edits.name, revision)
         try:
-            return formats.load_typed(Edit, store.read(key), store.uri(key))
+            return self.out.typed(Edit, key)
         except formats.Unreadable:
             raise ActionsegError(
-                f"{store.uri(key)} is damaged, and there is no other copy of that correction; "
+                f"{self.out.store.uri(key)} is damaged, and there is no other copy of that correction; "
                 "bring it back from a backup, or delete it to go on without it"
             ) from None
 
     def _sum(self) -> Edits:
-        store, key = self.out.store, layout.kept_copy(Edits.name)
         with suppress(*formats.DAMAGE):
-            return formats.load_typed(Edits, store.read(key), store.uri(key))
+            return self.out.typed(Edits, layout.kept_copy(Edits.name))
         return Edits()
 
     def read(self) -> Edits:

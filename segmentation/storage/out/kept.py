@@ -43,7 +43,7 @@ class Kept:
         whole = {}
         for key in (layout.kept_revision(kind.name, newest), copy):
             with suppress(Missing, formats.Unreadable):
-                whole[key] = formats.load_typed(kind, self._store.read(key), self._store.uri(key))
+                whole[key] = self.out.typed(kind, key)
         latest = max(whole.values(), key=lambda document: document.revision, default=None)
         if not latest or latest.revision < newest:
             damaged = self._store.uri(layout.kept_revision(kind.name, newest) if newest else copy)

@@ -125,6 +125,11 @@ class Labelled(Marked):
     in_use: bool = True
     edited: bool = False
 
+    @property
+    def departed_name(self) -> str:
+        """What it teaches under once its footage has left the archive. No recording can have that name."""
+        return f"\0{self.content or self.cached.key}"
+
     def standing(self, names: Names) -> Segments:
         """A file's label for a step that has since been split could mean either part, unless it has the later one."""
         segments = self.segments

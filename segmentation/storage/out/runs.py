@@ -73,10 +73,10 @@ class Out:
     def _marker(self, command: str | None) -> Marker | None:
         """One that is lost or damaged is made up from what else is there, with format 0 until it is written."""
         try:
-            return self._typed(Marker, layout.MARKER)
+            return self.typed(Marker, layout.MARKER)
         except DAMAGE as fault:
             with suppress(*DAMAGE):
-                return Marker(command=self._typed(Options, layout.kept_copy(Options.name)).command)
+                return Marker(command=self.typed(Options, layout.kept_copy(Options.name)).command)
             for run in self._stored_runs():
                 with suppress(*DAMAGE):
                     return Marker(command=self.record(run).command)
@@ -87,7 +87,7 @@ class Out:
     def nothing_published(self) -> ActionsegError:
         return ActionsegError(f"{self.store.root} holds no result")
 
-    def _typed(self, kind: type[formats.M], key: str) -> formats.M:
+    def typed(self, kind: type[formats.M], key: str) -> formats.M:
         return formats.load_typed(kind, self.store.read(key), self.store.uri(key))
 
     def table(self, key: str, columns: list[str] | None = None) -> tuple[pa.Table, Header]:
@@ -134,7 +134,7 @@ class Out:
 
     def record(self, run: str) -> RunRecord:
         try:
-            return self._typed(RunRecord, layout.run_file(run, layout.RECORD))
+            return self.typed(RunRecord, layout.run_file(run, layout.RECORD))
         except DAMAGE:
             with suppress(*DAMAGE, KeyError):
                 copy = self.table(key := layout.run_file(run, layout.VIDEOS), [])[1]["record"]
@@ -154,7 +154,7 @@ class Out:
         """It needs only its segments, its items and one copy of its record. `damage` says what else is lost."""
         result = Result(self.record(run), self.items(run))
         with result.unless_damaged(expected=True):
-            self._typed(RunRecord, layout.run_file(run, layout.RECORD))
+            self.typed(RunRecord, layout.run_file(run, layout.RECORD))
         if self.head_file != layout.SEGMENTS:
             return result
         record = result.record
