@@ -43,13 +43,11 @@ TABLES = {
         "Mallows decoding": TAEC | {"decoding": "mallows"},
     },
     "features": {
-        "resnet18, 128 px, 2 fps": {},
-        "resnet18, 128 px, 1 fps": {"feature_fps": 1},
-        "resnet18, 128 px, 4 fps": {"feature_fps": 4},
-        "resnet18, 96 px, 2 fps": {"picture_width": 96},
-        "resnet18, 192 px, 2 fps": {"picture_width": 192},
-        "resnet50, 128 px, 2 fps": {"backbone": "resnet50"},
-        "dinov2, 224 px, 2 fps": {"backbone": "dinov2"},
+        "the defaults": {},
+        **{f"{fps} a second": {"feature_fps": fps} for fps in (2, 4)},
+        **{f"{width} px": {"picture_width": width} for width in (96, 192)},
+        "resnet50": {"backbone": "resnet50"},
+        "dinov2, 224 px": {"backbone": "dinov2"},
     },
 }
 
@@ -83,13 +81,15 @@ def error_rates(groups):
 
 
 def run(sources, scoring, options, seed, work):
-    groups, mapping = [], read_mapping(scoring.mapping) if scoring.mapping else {}
+    """Each activity's pairs of true and found segments, and the mean trust, in percent."""
+    trust, groups, mapping = [], [], read_mapping(scoring.mapping) if scoring.mapping else {}
     for source in sources:
         with redirect_stderr(io.StringIO()):
-            steps = {"steps": true_steps(source, scoring.labels, mapping), "engine": "inline"}
-            segmentation.discover(source, work / source.name, seed=seed, reset="all", **steps | options)
+            steps = {"steps": true_steps(source, scoring.labels, mapping), "engine": "inline", "pictures": False}
+            summary = segmentation.discover(source, work / source.name, seed=seed, reset="all", **steps | options)
+            trust.append(summary.trust.get("default", np.nan))
             groups += labelled_pairs(Out(work / source.name), scoring)
-    return groups
+    return groups, 100 * np.mean(trust)
 
 
 def main():
@@ -97,6 +97,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--table", choices=TABLES, default="methods")
     parser.add_argument("--sets", nargs="+", help="only the sets of these names")
+    parser.add_argument("--rows", nargs="+", help="only the rows of these titles")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--mapping", help="to coarser classes, as 50 Salads is scored")
     parser.add_argument("--without-background", action="store_true", help="as YouTube Instructions is scored")
@@ -119,10 +120,14 @@ def main():
     print(" / ".join(arguments.metrics), *(name for name, *_ in sets), "mean", sep=" | ")
     with tempfile.TemporaryDirectory() as work:
         for title, options in TABLES[arguments.table].items():
-            cells, slices, notes = [], [], []
+            if title not in (arguments.rows or [title]):
+                continue
+            cells, slices, notes, trusts = [], [], [], []
             for name, sources, labels in sets:
                 scoring, began = EvaluateSettings(labels=labels, mapping=arguments.mapping), time.process_time()
-                runs = [run(sources, scoring, options, seed, Path(work, name)) for seed in range(arguments.seeds)]
+                done = [run(sources, scoring, options, seed, Path(work, name)) for seed in range(arguments.seeds)]
+                runs, trust = zip(*done, strict=True)
+                trusts.append(np.mean(trust))
                 seconds, results = (time.process_time() - began) / len(runs), np.array(list(map(figures, runs)))
                 cells.append(results.mean(0))
                 slices.append(figures([equal_slices([truth for truth, _ in pairs]) for pairs in runs[0]]))
@@ -130,6 +135,9 @@ def main():
                 used = [len({label for pairs in r for _, found in pairs for label in found.labels}) for r in runs]
                 notes.append(f"range {np.ptp(results[:, 0]):.1f}, wrong {low:.0f}/{rest:.0f}, {used}, {seconds:.1f} s")
             show(title, cells)
+            if len(sets) > 2 and not np.isnan(trusts).any():
+                tracking = np.corrcoef(trusts, np.array(cells)[:, 0])[0, 1]
+                print("  trust", *(f"{one:.0f}" for one in trusts), f"correlation {tracking:.2f}", sep=" | ")
             print("  over seeds", *notes, sep=" | ", flush=True)
     show("equal slices", slices)
 

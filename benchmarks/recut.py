@@ -1,7 +1,8 @@
-"""Two harder sets from a labelled set of videos: python -m benchmarks.recut SET DEST
+"""Three harder sets from a labelled set of videos: python -m benchmarks.recut SET DEST
 
 `recut` has each recording as 4 s of each step, shuffled, with three steps repeated. `hour` is one recording
-of 40 cycles, each taken from a random recording, with an idle gap after each.
+of 40 cycles, each taken from a random recording, with an idle gap after each. `wide` has the recordings
+at half the width of a fixed, cluttered picture.
 """
 
 import csv
@@ -70,6 +71,18 @@ def shuffled(recordings, rng):
     return recut
 
 
+def in_a_wide_shot(recordings, rng):
+    backdrop = rng.integers(256, size=(SIZE[1] // 8, SIZE[0] // 8, 3), dtype=np.uint8).repeat(16, 0).repeat(16, 1)
+
+    def placed(pictures):
+        for picture in pictures:
+            shot = backdrop.copy()
+            shot[SIZE[1] // 3 :, SIZE[0] // 3 :][: SIZE[1], : SIZE[0]] = picture
+            yield shot
+
+    return {video: [(label, placed(pictures)) for label, pictures in steps] for video, steps in recordings.items()}
+
+
 def main(source, destination):
     recordings, rng = load(source), np.random.default_rng(0)
     save(destination / "recut", shuffled(recordings, rng))
@@ -79,6 +92,7 @@ def main(source, destination):
             idle(recordings[video], rng)
         ]
     save(destination / "hour", {"shift.mp4": shift})
+    save(destination / "wide", in_a_wide_shot(recordings, rng))
 
 
 if __name__ == "__main__":

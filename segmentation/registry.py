@@ -37,7 +37,7 @@ class Backbone(NamedTuple):
 COMMANDS = "discover view name export evaluate train predict extract figures runs nightly demo".split()
 # Each is a `methods.protocol.Method`.
 METHODS = {
-    "consensus": Entry("methods.consensus.stages"),
+    "consensus": Entry("methods.consensus.stages", 2),
     "taec": Entry("methods.taec.stages"),
     "cte": Entry("methods.taec.stages"),
 }

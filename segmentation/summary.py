@@ -22,6 +22,7 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
     seconds: float = 0.0
+    trust: dict[str, float] = field(default_factory=dict)
     expected_accuracy: float | None = None
     expected_accuracy_by_step: dict[str, dict[str, float | None]] = field(default_factory=dict)
 

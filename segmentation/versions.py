@@ -7,6 +7,6 @@ RELEASE = "0.1.0"
 # Of decoding and of feature files: recordings that were skipped for a lasting reason are tried again.
 READING = 1
 # Of the report and the tables beside it, which are then drawn again.
-REPORT = 3
+REPORT = 4
 # Of the training loop: checkpoints are discarded, and a model is trained anew.
 TRAINING = 1

@@ -86,6 +86,7 @@ def _summary(status: Status, out: Out, record: RunRecord, read: int) -> Summary:
     }
     warnings = [warning for notes in record.activities.values() for warning in notes.warnings]
     summary = Summary(status, out.store.root, record.run, record.videos, record.skipped, read, steps, warnings)
+    summary.trust = {name: notes.trust for name, notes in record.activities.items() if notes.trust is not None}
     taught = {name: notes for name, notes in record.activities.items() if notes.estimates}
     summary.expected_accuracy = expected_accuracy(one for notes in taught.values() for one in notes.estimates.values())
     for name, notes in taught.items():

@@ -30,10 +30,11 @@ def _stamp(record: RunRecord) -> dict[str, str]:
     return {"run": record.run, "names": digest(shown), "report": str(versions.REPORT)}
 
 
-def _drawn(result: Result) -> dict[str, bytes]:
+def _drawn(out: Out, result: Result) -> dict[str, bytes]:
     """The last file has the checksums of the others."""
     files, stamp = {}, _stamp(result.record)
     if result.segments:
+        from segmentation.analysis.manifest import procedures_manifest
         from segmentation.analysis.statistics import describe
         from segmentation.analysis.tables import tables_of
         from segmentation.report.page import render
@@ -41,6 +42,8 @@ def _drawn(result: Result) -> dict[str, bytes]:
         activities = describe(result)
         files = {layout.TABLES[name]: formats.dump_table(t, stamp) for name, t in tables_of(result, activities).items()}
         files[layout.REPORT] = render(result, activities)
+        if (manifest := procedures_manifest(result)) and result.record.source != out.store.uri(layout.PROCEDURES):
+            files[layout.PROCEDURES] = manifest
     header = stamp | {"checksums": {name: zlib.crc32(data) for name, data in files.items()}}
     return files | {layout.FAILURES: formats.dump_table(results.failures_table(result.items), header)}
 
@@ -70,7 +73,7 @@ def show(kept: Kept, result: Result) -> RunRecord:
             return record
         else:
             forget_thumbnails(out, record, {item.key for item in result.items} if record.pictures else set())
-            for name, data in _drawn(result).items():
+            for name, data in _drawn(out, result).items():
                 out.store.write(name, data)
             drawn = _stamp(record)
 

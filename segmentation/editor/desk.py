@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from segmentation.editor.changes.history import History
+from segmentation.editor.changes.regrouping import Regrouping
 from segmentation.editor.changes.splitting import Splitting
 from segmentation.editor.changes.steps import Changer, StepChange
 from segmentation.editor.changes.strokes import Correction, repainted
@@ -141,6 +142,14 @@ class Desk:
             change.append(repainted(then, asked.example(then, added), shown))
             history.repaint(change)
             return Done(history.note(change, restepped), added)
+
+    def regroup(self, asked: Regrouping) -> None:
+        if self.job and self.job.standing.status == "running":
+            raise Conflict("a run is under way; wait for it, or stop it")
+        workspace, history, _ = self.opened
+        with workspace.lock:
+            history.begin()
+            asked.publish(workspace)
 
     def undo(self, asked: Undo) -> Done:
         workspace, history, _ = self.opened

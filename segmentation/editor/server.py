@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError, validate_call
 
 from segmentation.editor import views
+from segmentation.editor.changes.regrouping import Regrouping
 from segmentation.editor.changes.splitting import Splitting
 from segmentation.editor.changes.steps import StepChange
 from segmentation.editor.changes.strokes import Correction
@@ -83,10 +84,10 @@ def _routes(desk: Desk) -> Iterator[tuple[str, str, Route]]:
 
         return read
 
-    def changing(do: Callable[[Any], Done], kind: type[BaseModel]) -> Route:
+    def changing(do: Callable[[Any], Done | None], kind: type[BaseModel]) -> Route:
         async def change(request: web.Request) -> web.Response:
             done = await asyncio.to_thread(do, kind.model_validate_json(await request.read()))
-            return web.json_response(done._asdict())
+            return web.json_response(done and done._asdict())
 
         return change
 
@@ -119,6 +120,7 @@ def _routes(desk: Desk) -> Iterator[tuple[str, str, Route]]:
     yield "POST", "correct", correct
     yield "POST", "step", changing(desk.change_step, StepChange)
     yield "POST", "split", changing(desk.split, Splitting)
+    yield "POST", "regroup", changing(desk.regroup, Regrouping)
     yield "POST", "undo", changing(desk.undo, Undo)
     yield "POST", "run", starting(desk.run)
     yield "POST", "stop", starting(desk.stop_run)

@@ -11,6 +11,7 @@ from pydantic import NonNegativeInt, StringConstraints
 from segmentation.analysis.questions import questions
 from segmentation.analysis.statistics import Activity, describe
 from segmentation.archive.thumbnails import typical
+from segmentation.editor.changes.regrouping import hindrance
 from segmentation.editor.desk import Desk
 from segmentation.editor.media.footage import clock_of, video_file
 from segmentation.editor.media.signals import traces_of
@@ -36,6 +37,8 @@ def _activity_state(desk: Desk, now: Snapshot, activity: str) -> Json:
         "steps": steps,
         "used": now.used(activity),
         "expected": expected_accuracy(estimated.estimates.values()),
+        "trust": notes.trust,
+        "whyNot": {"fewer": hindrance(now, activity, more=False), "more": hindrance(now, activity, more=True)},
         "assessed": bool(assessed),
         "warnings": notes.warnings,
         "stamp": digest(now.run.id, now.names.revision, now.digests[activity], bool(assessed)),

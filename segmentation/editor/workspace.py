@@ -15,6 +15,7 @@ from segmentation.analysis.passes import passes_of
 from segmentation.analysis.statistics import usual_order
 from segmentation.archive.publishing import after_publishing, show
 from segmentation.archive.results.stored import StoredRows
+from segmentation.archive.steps.regrouping import Nested
 from segmentation.errors import ActionsegError, Changed, StorageError
 from segmentation.progress import warn
 from segmentation.segments import BACKGROUND, UNKNOWN, Segments
@@ -54,6 +55,7 @@ class Run:
         self.result, self.id = result, result.record.run
         self.present, self.rows, self.videos = Present(result.items), StoredRows(result, out.store), result.videos()
         self.redrafted = {activity: frozenset[str]() for activity in self.videos}
+        self._nested: dict[str, Nested] = {}
         self._orders: dict[str, list[str]] = {}
 
     def item(self, video: str) -> Item:
@@ -65,6 +67,12 @@ class Run:
         if activity not in self.videos:
             raise Conflict("the result has no such activity")
         return self.videos[activity]
+
+    def nested(self, activity: str) -> Nested:
+        if activity not in self._nested:
+            self.videos_of(activity)
+            self._nested[activity] = Nested(self.result, activity)
+        return self._nested[activity]
 
     def usual_order(self, activity: str, names: dict[str, str]) -> list[str]:
         if (key := digest(activity, names)) not in self._orders:
@@ -205,6 +213,12 @@ class Workspace:
     def saved(self, **documents: Names | Edits) -> None:
         self.now = replace(self.now, **documents)  # type: ignore[arg-type]
         self._chores.submit(lambda: list(map(warn, after_publishing(self._tidy))))
+
+    def published(self, result: Result) -> None:
+        """A run of its own making. The report and tables follow."""
+        self._tidied = -1, self._tidied[1]
+        self.now = replace(self.now, run=Run(result, self.out))
+        self.saved()
 
     def _tidy(self) -> None:
         """What follows from a change, and can be made again: the journal's sum, and the result under new names."""

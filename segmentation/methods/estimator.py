@@ -37,7 +37,8 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
     """The steps that a list of recordings share, each an array of frames by dimensions.
 
     Steps are numbered from 0 in order of time, and background is -1. Fitting sets `labels_` and `confidence_`,
-    with an array for each recording, and `shared_`, which is False if no shared steps were found. With labels,
+    with an array for each recording, `shared_`, which is False if no shared steps were found, and `trust_`, how far
+    two halves of the recordings agree, if that is known. With labels,
     `confidence_` is a probability, and `expected_accuracy_` its mean over the unlabelled frames.
     """
 
@@ -60,7 +61,8 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
         ]
 
     def _discover(self, workload: Workload) -> dict[str, Segments]:
-        self.model_, _, segments, self.shared_ = stages_of(workload.settings).fit(workload, {})
+        found = stages_of(workload.settings).fit(workload, {})
+        self.model_, self.shared_, self.trust_, segments = found.model, found.shared, found.trust, found.segments
         steps = [step for step in by_mean_time(segments) if step != BACKGROUND]
         self._classes, self._numbers = list[str](), {step: number for number, step in enumerate(steps)}
         return segments
@@ -68,6 +70,7 @@ class StepDiscovery(ClusterMixin, BaseEstimator):
     def _teach(self, workload: Workload, truth: dict[str, Segments]) -> dict[str, Segments]:
         given = taught.prepared(workload, truth, {}, taught.Reshaping())
         self.model_, self.shared_, self._classes = taught.fit(workload, given), True, given.classes
+        self.trust_ = None
         self._numbers = {label: int(label) for label in given.classes if label.isdecimal()}
         return taught.label(workload, self.model_, given)[0]
 

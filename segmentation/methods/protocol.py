@@ -33,12 +33,19 @@ class FeatureSource(Protocol):
 
 
 class Found(NamedTuple):
-    """Segments are labelled with `steps`, which are the model's own, or with background."""
+    """Segments are labelled with `steps`, which are the model's own, or with background.
+
+    A method may also say how far to `trust` it, from 0 to 1; give the segments of finer `states`, from which
+    `nesting` makes other answers; and part the recordings into `procedures`, if there are several.
+    """
 
     model: Arrays
     steps: list[str]
     segments: dict[str, Segments]
     shared: bool
+    trust: float | None = None
+    states: Mapping[str, Segments] = {}
+    procedures: Sequence[list[str]] = ()
 
 
 def drawn(names: Iterable[str], seed: int) -> list[str]:

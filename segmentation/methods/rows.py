@@ -9,6 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from sklearn.cluster import KMeans
 
 _CACHED_COLUMNS = 136
+_PLACES = 16
 # Fewer clusters than asked for is a valid answer here.
 warnings.filterwarnings("ignore", "Number of distinct clusters", module="sklearn")
 
@@ -38,6 +39,12 @@ def smooth(rows: np.ndarray, width: float) -> np.ndarray:
 
 def relative_time(rows: int) -> np.ndarray:
     return (np.arange(rows) + 0.5) / rows
+
+
+def places(time: np.ndarray) -> np.ndarray:
+    """Soft bins of relative time: (rows, places)."""
+    weights = np.exp(-0.5 * (np.subtract.outer(time, np.linspace(0, 1, _PLACES)) * _PLACES) ** 2)
+    return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
 
 
 def unit(rows: np.ndarray) -> np.ndarray:

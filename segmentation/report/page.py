@@ -77,6 +77,7 @@ def _section(result: Result, activity: Activity, truth: dict[str, Segments]) -> 
         "activity": activity,
         "warnings": notes.warnings,
         "changes": {key: sorted({names.get(step, step) for step in getattr(notes, key)}) for key in ("new", "retired")},
+        "trust": notes.trust,
         "frames_kept": notes.frames_kept,
         "expected": expected_accuracy(notes.estimates.values()),
         "expected_by_step": notes.expected_by_step(names),

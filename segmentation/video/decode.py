@@ -108,8 +108,13 @@ class Video:
         self._stamped = container.format.name != "avi"
         self._skippable = self._stamped and stream.codec_context.name in _SKIPPABLE_CODECS
         # A header's duration may be wrong, so it refuses only when its frame count agrees.
-        promised = min(stream.frames * self.clock.gap_s, (container.duration or 0) / av.time_base)
+        promised = min(stream.frames * self.clock.gap_s, self.stated_seconds)
         _check_limits(promised, stream.width, stream.height)
+
+    @property
+    def stated_seconds(self) -> float:
+        """Its length by its header, which may be wrong, and 0 if that does not say."""
+        return (self.container.duration or 0) / av.time_base
 
     def ending(self, timeline: Timeline) -> Ending:
         start_s, origin_s, note = (self.container.start_time or 0) / av.time_base, 0.0, None
@@ -126,7 +131,7 @@ class Video:
 
     def may_seek(self, length_s: float) -> bool:
         """Not if the timestamps span less than the frames did, or far more: they start over somewhere."""
-        return -1 < (self.container.duration or 0) / av.time_base - length_s < _LONGEST_GAP_S
+        return -1 < self.stated_seconds - length_s < _LONGEST_GAP_S
 
     def _packets(self) -> Iterator[av.Packet | None]:
         try:

@@ -164,7 +164,7 @@ def test_a_stop_between_writes_leaves_a_whole_result(tmp_path):
     shutil.copytree(tmp_path / "old", tmp_path / "clean")
     night(tmp_path, "clean")
     old, new, published = table(tmp_path / "old"), table(tmp_path / "clean"), []
-    for allowed in [2, 4, 7, 8, 9, 13, 14, 15]:
+    for allowed in [2, 4, 8, 9, 10, 14, 15, 16]:
         out = shutil.copytree(tmp_path / "old", tmp_path / f"out{allowed}")
         with killed_after(allowed) as killed:
             night(tmp_path, out.name)

@@ -7,17 +7,22 @@ import pytest
 
 from segmentation import StepDiscovery
 from segmentation.arrays import NO_LABEL
-from segmentation.methods.consensus import model as consensus
-from segmentation.methods.consensus.pieces import Cutter
-from segmentation.methods.semi_markov import kernels
-from segmentation.methods.semi_markov.boundaries import sharpen
-from segmentation.methods.semi_markov.corpus import Corpus
+from segmentation.methods.consensus import kernels
+from segmentation.methods.consensus.boundaries import sharpen
+from segmentation.methods.consensus.description import DIRECTION, LOOKS
+from segmentation.methods.consensus.survey import survey
+from segmentation.methods.consensus.trust import agreement
+from segmentation.methods.consensus.tuning import Tuning
 from tests.helpers import DATA, needs_data, recording, scores
 
 
 def discover(videos, steps=None):
-    model = consensus.fit_model(videos, list(map(len, videos)), steps, 0, {})
-    return model, *zip(*map(model.label, videos), strict=True)
+    model = StepDiscovery(steps).fit(videos)
+    return model, model.labels_, model.confidence_
+
+
+def surveyed(videos, steps):
+    return survey(videos, list(map(len, videos)), steps, 0, Tuning())[1]
 
 
 def archive(orders, seed=0, **options):
@@ -27,32 +32,33 @@ def archive(orders, seed=0, **options):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_forward_backward_matches_every_path(seed):
-    rng, phases, rows, steps = np.random.default_rng(seed), kernels.PHASES, 5, 2
-    likelihood, first, last, advance = rng.random((rows, steps)), *rng.random((3, steps))
+    rng, phases, rows, steps, early = np.random.default_rng(seed), 3, 5, 2, 0.1
+    likelihood, first, last, advance = rng.random((rows, phases, steps)), *rng.random((3, steps))
     transitions = rng.random((steps, steps)) * (1 - np.eye(steps))
-    leaves = [kernels._EARLY] * (phases - 1) + [1]
-    posterior, moves = np.zeros((rows, steps)), np.zeros((steps, steps))
-    for path in product(product(range(steps), range(phases)), repeat=rows):
-        weight = first[path[0][0]] * (path[0][1] == 0) * last[path[-1][0]] * leaves[path[-1][1]]
-        for (a, p), (b, q) in pairwise(path):
+    leaves, posterior = [early] * (phases - 1) + [1], np.zeros((rows, phases, steps))
+    for path in product(product(range(phases), range(steps)), repeat=rows):
+        weight = first[path[0][1]] * (path[0][0] == 0) * last[path[-1][1]] * leaves[path[-1][0]]
+        for (p, a), (q, b) in pairwise(path):
             within = (1 - advance[a]) * (p == q) + advance[a] * (q == p + 1)
             weight *= within if a == b else advance[a] * leaves[p] * transitions[a, b] * (q == 0)
-        if weight:
-            labels = [step for step, _ in path]
-            weight *= likelihood[range(rows), labels].prod()
-            posterior[range(rows), labels] += weight
-            for a, b in pairwise(labels):
-                moves[a, b] += weight * (a != b)
-    total = posterior[0].sum()
-    found = kernels.forward_backward(likelihood, transitions, first, last, advance)
-    for fast, plain in zip(found, (posterior / total, moves / total, np.log(total)), strict=True):
-        np.testing.assert_allclose(fast, plain, atol=1e-9)
+        cells = range(rows), *zip(*path, strict=True)
+        posterior[cells] += weight * likelihood[cells].prod()
+    found = kernels.forward_backward(likelihood, transitions, first, last, advance, early)
+    np.testing.assert_allclose(found, posterior / posterior[0].sum(), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_warping_matches_every_path(seed):
+    likelihood, jump, posterior = np.random.default_rng(seed).random((4, 5), np.float32), 0.2, np.zeros((4, 5))
+    for path in product(range(5), repeat=4):
+        moves = [(1 - jump) / 3 * (0 <= b - a <= 2) + jump / 5 for a, b in pairwise(path)]
+        posterior[range(4), path] += np.prod(moves) * likelihood[range(4), path].prod()
+    np.testing.assert_allclose(kernels.warp(likelihood, jump), posterior / posterior[0].sum(), atol=1e-5)
 
 
 def test_pieces_end_where_the_rows_change():
     rows, labels = recording(np.random.default_rng(0), range(6), noise=0.2)
-    pieces = Cutter(Corpus(rows, np.array([0, len(rows)]), len(rows) / 6, True))(1)
-    assert pieces.lengths.tolist() == np.bincount(labels).tolist()
+    assert np.diff(kernels.best_cuts(rows, 6, 100)).tolist() == np.bincount(labels).tolist()
 
 
 def test_boundaries_are_placed_at_the_full_rate():
@@ -66,7 +72,7 @@ def test_steps_may_repeat_go_missing_and_come_in_any_order(steps):
     videos, truth = archive([[*rng.permutation(6)[:5], rng.integers(6)] for _ in range(10)])
     model, found, _ = discover(videos, steps)
     assert scores(truth, found)["mof"] > 97
-    assert model.shared
+    assert model.shared_
 
 
 @pytest.mark.parametrize("steps", [3, 7, 14])
@@ -75,6 +81,70 @@ def test_the_number_of_steps_is_found(steps):
     found = discover(videos)[1]
     assert steps <= len(np.unique(np.concatenate(found))) <= steps * 1.1
     assert scores(truth, found)["mof"] > 95
+
+
+@pytest.mark.parametrize("steps", [2, 5, 9, 16])
+def test_as_many_steps_as_are_asked_for(steps):
+    assert len(np.unique(np.concatenate(discover(next(archive([range(5)] * 8)), steps)[1]))) == steps
+
+
+@pytest.mark.parametrize("cycles", [1, 4, 10])
+def test_the_pace_is_that_of_the_steps_however_often_they_repeat(cycles):
+    videos, truth = archive([[*range(5)] * cycles] * 4)
+    description = surveyed(videos, 5).description
+    assert 0.5 < description.pace * description.size / 27 < 2
+    assert scores(truth, discover(videos, 5)[1])["f1@50"] > 95
+
+
+def test_a_step_that_comes_back_between_all_others_is_one_step():
+    videos, truth = archive([[0, 1, 0, 2, 0, 3, 0, 4, 0]] * 8)
+    assert scores(truth, discover(videos, 5)[1])["mof"] > 97
+
+
+def test_brief_steps_between_long_ones():
+    rng, looks = np.random.default_rng(0), np.random.default_rng(1).normal(size=(7, 16))
+    truth = [np.repeat(range(7), rng.integers([50, 8] * 3 + [50], [90, 14] * 3 + [90])) for _ in range(8)]
+    videos = [looks[labels] + rng.normal(0, 0.5, (len(labels), 16)) for labels in truth]
+    assert scores(truth, discover(videos, 7)[1])["f1@50"] > 90
+
+
+def test_the_same_ground_in_opposite_directions_is_described_apart():
+    rng, way = np.random.default_rng(0), np.linspace(0, 3, 60)[:, None] * np.arange(1, 5)
+    sample = surveyed([np.vstack([way, way[::-1]]) + rng.normal(0, 0.05, (120, 4)) for _ in range(6)], 2)
+    rows, views = sample.corpus.rows[sample.corpus.passes[0]], sample.corpus.views
+    there, back = rows[2], rows[-3]
+    assert there[views == LOOKS] @ back[views == LOOKS] > 0 > there[views == DIRECTION] @ back[views == DIRECTION]
+
+
+def test_steps_that_differ_only_in_what_trembles():
+    rng, trembling = np.random.default_rng(0), np.eye(4).repeat(4, axis=1)
+    truth = [np.repeat(rng.permutation(4), rng.integers(50, 70, 4)) for _ in range(10)]
+    videos = [rng.normal(0, 0.1 + trembling[labels]) for labels in truth]
+    assert scores(truth, discover(videos, 4)[1])["mof"] > 85
+
+
+def test_order_is_relied_on_only_where_it_is_shared():
+    rng = np.random.default_rng(0)
+    fixed, free = (
+        next(archive([order() for _ in range(12)])) for order in (lambda: range(8), lambda: rng.permutation(8))
+    )
+    assert surveyed(fixed, 8).corpus.jump < 0.1 < surveyed(free, 8).corpus.jump
+
+
+def test_trust_falls_with_the_true_score():
+    models = [discover(next(archive([range(6)] * 8, noise=noise)), 6)[0] for noise in (0.5, 3)]
+    assert 1 >= models[0].trust_ > 0.9 > models[1].trust_ >= 0
+    assert discover([recording(np.random.default_rng(0), range(6))[0]], 6)[0].trust_ is None
+
+
+def test_agreement_is_1_under_any_names_and_0_by_chance():
+    labels = np.repeat([0, 1, 2], [80, 10, 10])
+    assert agreement(labels, 2 - labels) == pytest.approx(1)
+    assert agreement(labels, np.zeros(100, int)) == agreement(labels, np.arange(100) % 2) == pytest.approx(0)
+
+
+def test_there_are_at_most_25_constants():
+    assert len(Tuning._fields) <= 25
 
 
 def test_one_long_step_is_not_cut_up():
@@ -114,7 +184,7 @@ def test_nothing_shared_is_noticed(kind):
         "unrelated": next(archive(np.arange(36).reshape(6, 6))),
         "one of noise": [rng.normal(size=(400, 16))],
     }[kind]
-    assert not discover(videos, 6)[0].shared
+    assert not discover(videos, 6)[0].shared_
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -129,10 +199,14 @@ def test_any_small_input_gets_valid_labels(seed):
 
 
 @needs_data
-def test_real_motion_capture_beats_the_best_peer():
-    paths = sorted((DATA / "mocap/features").iterdir())
-    truth = [(DATA / "mocap/labels" / f"{path.stem}.txt").read_text().split() for path in paths]
-    assert scores(truth, discover([np.load(path) for path in paths], 12)[1])["f1@50"] > 66.6
+@pytest.mark.parametrize(
+    ("name", "best_baseline"), [("weizmann_cnn", 92.3), ("mtm_assembly", 28.1), ("openpack", 17.2)]
+)
+def test_real_sets_beat_equal_slices_and_the_best_peer(name, best_baseline):
+    paths = sorted((DATA / name / "features").iterdir())
+    truth = [(DATA / name / "labels" / f"{path.stem}.txt").read_text().splitlines() for path in paths]
+    found = discover([np.load(path) for path in paths], len(np.unique(np.concatenate(truth))))[1]
+    assert scores(truth, found)["mof"] > best_baseline
 
 
 def test_one_short_clip_is_not_cut_into_a_step_for_every_other_row():

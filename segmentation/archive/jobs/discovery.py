@@ -7,6 +7,7 @@ from typing import Any
 from segmentation.archive.idle import warn_of_idle
 from segmentation.archive.intake.gather import Archive
 from segmentation.archive.intake.joined import WITH
+from segmentation.archive.intake.rates import sampling_rate
 from segmentation.archive.intake.streams import with_folders
 from segmentation.archive.steps.activity import OTHER_FEATURES, Activity, ActivityRun, method_of
 from segmentation.archive.steps.lessons import Classroom, LabelFile, Lesson
@@ -72,7 +73,11 @@ class Discovery(Work[DiscoverSettings]):
         return None
 
     def recipe(self, source: Source) -> Recipe:
-        return feature_recipe(self.settings, source)
+        settings = self.settings
+        if source.is_video and not (settings.feature_fps or settings.model):
+            fps = sampling_rate(source, self.last, settings.hang_timeout, settled=settings.frozen or self._teaches)
+            settings = settings.model_copy(update={"feature_fps": fps})
+        return feature_recipe(settings, source)
 
     def check(self, archive: Archive) -> None:
         archive.joined = with_folders(archive, self.settings, self.last.joined if self.last else [])
@@ -172,6 +177,7 @@ class Discovery(Work[DiscoverSettings]):
             result.models[name] = activity.model
             result.segments |= activity.segments
             result.draft |= activity.draft
+            result.states |= activity.states
         for stream in filter(None, [*archive.joined.values(), *(runs[name].motion for name in names)]):
             own = stream.archive
             record.streams[stream.name] = StreamNotes(

@@ -15,7 +15,6 @@ from segmentation.methods.taught import stages as taught
 from segmentation.progress import Progress, warn
 from segmentation.registry import TAUGHT_VERSION
 from segmentation.report.figures import draw
-from segmentation.segments import BACKGROUND
 from segmentation.settings import LabelSettings
 from segmentation.storage import Location, open_parent
 from segmentation.storage.out.kept import Kept
@@ -44,12 +43,13 @@ def draw_figures(out: Location, video: str, dest: Location, labels: Location | N
     with closing(InlineEngine(Progress(quiet=True))) as engine:
         workload = Workload([StoredRows(result, place.store).features(item)], notes.method, engine)
         affinity, scores = explain(workload, result.models[item.activity])
-    steps = [notes.labels.get(str(step), BACKGROUND) for step in range(scores.shape[1])]
+    columns = [column for column in range(scores.shape[1]) if notes.labels.get(str(column)) in notes.used]
+    steps = [notes.labels[str(column)] for column in columns]
     segments, truth = result.segments[found].renamed(names), result.truth.get(found)
     if labels:
         annotation = assign_videos(read_labels(labels, LabelSettings.of({}), warn), result.segments, warn).get(found)
         if not annotation:
             raise ActionsegError(f"{labels} has no labels for {found}")
         truth = annotation.on_frames(segments, warn, origin_s=item.origin_s)
-    drawing = draw(found, affinity, scores, [names.get(s, s) for s in steps], segments, truth, kind)
+    drawing = draw(found, affinity, scores[:, columns], [names.get(s, s) for s in steps], segments, truth, kind)
     write_files(store, {key: lambda: drawing}, overwrite=overwrite)

@@ -46,6 +46,7 @@ def _restore(kept: Kept, run: str) -> None:
     result = out.load(run)
     record = result.record
     record.run, record.time, record.restored = new_run_id(), now(), run
+    record.regrouped = False
     record.history = history_after(record.run, current, len(current.history) + 1)
     record.next_numbers = current.next_numbers
     record.pictures = record.pictures and current.pictures

@@ -1,18 +1,18 @@
 """One activity's part of `discover`: its steps, under the labels that they had last time."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from segmentation.archive.intake.gather import Archive
 from segmentation.archive.intake.joined import Joined
 from segmentation.archive.steps import assessment
+from segmentation.archive.steps.doubts import draft_warnings
 from segmentation.archive.steps.lessons import Lesson
 from segmentation.archive.steps.stable_labels import fresh_sighting, label_changes, name_steps
 from segmentation.arrays import Arrays
 from segmentation.errors import ActionsegError
 from segmentation.execution.engine import Engine
-from segmentation.methods.protocol import Found, Workload, stages_of
+from segmentation.methods.protocol import Workload, stages_of
 from segmentation.methods.taught.reshaping import Reshaping
 from segmentation.progress import counted
 from segmentation.registry import TAUGHT_VERSION, method_version
@@ -27,7 +27,6 @@ from segmentation.storage.source.recordings import DEFAULT_ACTIVITY
 if TYPE_CHECKING:
     from segmentation.archive.steps.teaching import Teaching
 
-_ONE_CLUSTER = 0.97
 OTHER_FEATURES = "--frozen needs the feature options of the stored model; --no-frozen fits a new one"
 
 
@@ -39,22 +38,11 @@ class Activity(NamedTuple):
     segments: dict[str, Segments]
     sighting: Sighting | None = None
     draft: Mapping[str, Segments] = {}
+    states: Mapping[str, Segments] = {}
 
 
 def method_of(settings: DiscoverSettings) -> dict[str, Any]:
     return settings.model_dump(include=set(MethodSettings.model_fields))
-
-
-def _warnings(workload: Workload, found: Found) -> list[str]:
-    frames = sum((segments.frames_by_label() for segments in found.segments.values()), Counter[str]())
-    steps = [count for label, count in frames.items() if label != BACKGROUND]
-    if workload.settings.steps != 1 and max(steps, default=0) >= _ONE_CLUSTER * sum(steps):
-        cause = "nearly all frames fall into one cluster"
-    elif not found.shared:
-        cause = "the recordings are no more alike than chance would make them"
-    else:
-        return []
-    return [f"{workload.prefix}no shared steps were found: {cause}, so the labels mean little"]
 
 
 def _applied(workload: Workload, old: Activity, how: str) -> dict[str, Segments]:
@@ -98,7 +86,8 @@ class ActivityRun:
         if last and (notes := (last.record.absent | last.record.activities).get(name)):
             had = [item for item in last.items if item.activity == name and not item.reason]
             segments = {item.video: last.segments[item.video] for item in had}
-            self.old = Activity(notes, last.models.get(name, {}), segments)
+            states = {video: last.states[video] for video in segments if video in last.states}
+            self.old = Activity(notes, last.models.get(name, {}), segments, states=states)
             self._drafted.update(*(last.draft[i.video].labels.tolist() for i in had if i.video in last.draft))
             moved = {item.content: item.video for item in had if last.record.transposed == archive.transposed}
             same = {item.key: item.video for item in had}
@@ -181,14 +170,27 @@ class ActivityRun:
         self.motion, self.draft = teaching.motion, dict(draft)
         return self._assessed(model, segments | (self.before if self.frozen else {}), lessons, names)
 
+    def _continues(self, names: StepNames) -> bool:
+        """Last run's answer is built on until the archive has doubled, so that a small start does not bind it for good.
+
+        That of an older version of the method is only worth keeping if people have named its steps.
+        """
+        if not (self.old and self._comparable and self.before):
+            return False
+        had, notes = self.old.notes, self.notes
+        alike = not had.taught and had.method == notes.method and (had.version == notes.version or bool(names.names))
+        return alike and len(self.workload.recordings) < 2 * had.founded_on
+
     def _search(self, names: StepNames, next_number: int) -> Activity:
         workload, old, notes = self.workload, self.old, self.notes
-        # Last run's answer is built on until the archive has doubled, so that a small start does not bind it for good.
-        continuing, notes.founded_on = False, len(workload.recordings)
-        if old and self._comparable and self.before and not old.notes.taught and old.notes.method == notes.method:
-            continuing = len(workload.recordings) < 2 * old.notes.founded_on
-            notes.founded_on = old.notes.founded_on if continuing else notes.founded_on
+        notes.version = method_version(workload.settings.method, taught=False)
+        if old and old.notes.chosen and old.notes.method == notes.method:
+            notes.chosen = old.notes.chosen
+            workload = workload._replace(settings=workload.settings.model_copy(update={"steps": notes.chosen}))
+        continuing = self._continues(names)
+        notes.founded_on = old.notes.founded_on if old and continuing else len(workload.recordings)
         found = stages_of(workload.settings).fit(workload, self.before if continuing else {})
+        notes.trust, notes.procedures = found.trust, list(found.procedures)
         if old and not self.before:
             if self._comparable and old.model and not old.notes.taught:  # all footage is new, so the old model speaks
                 self.before = _applied(workload._replace(recordings=workload.sample()), old, "recognise")
@@ -202,11 +204,12 @@ class ActivityRun:
         segments = {video: steps.renamed(labels) for video, steps in found.segments.items()}
         activity = self._finished(found.model, segments)
         used = activity.notes.used
-        activity.notes.warnings = _warnings(workload, found) + self._unplaced(names, used)
+        activity.notes.warnings = draft_warnings(workload, found, self._archive.out) + self._unplaced(names, used)
         count = sum(label != BACKGROUND for label in used)
         verb, more = "found" if workload.settings.steps else "chose", " and background" if BACKGROUND in used else ""
-        workload.engine.progress.say(f"{workload.prefix}{verb} {counted(count, 'step')}{more}")
-        return activity._replace(sighting=fresh_sighting(names, self.before, self.contents))
+        trust = "" if found.trust is None else f"; trust {found.trust:.0%}"
+        workload.engine.progress.say(f"{workload.prefix}{verb} {counted(count, 'step')}{more}{trust}")
+        return activity._replace(sighting=fresh_sighting(names, self.before, self.contents), states=found.states)
 
     def _unplaced(self, names: StepNames, used: list[str]) -> list[str]:
         had = self.old.notes.used if self.old else names.names

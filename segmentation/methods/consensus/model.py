@@ -1,125 +1,125 @@
-"""The default method: fit a model of the steps to a sample of recordings, then label any recording with it."""
+"""The default method's model: how it is put together from the members' answers, and how it labels a recording."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from sklearn.metrics.cluster import contingency_matrix
 
 from segmentation.arrays import NO_LABEL
 from segmentation.methods.consensus.background import Background, find_background
-from segmentation.methods.consensus.count import ASSUMED, COARSE, choose_count
-from segmentation.methods.consensus.moves import without_slivers
-from segmentation.methods.consensus.pace import cycle_pace
-from segmentation.methods.consensus.projection import Projection, Sample, fit_projection
-from segmentation.methods.consensus.search import Consensus, search
-from segmentation.methods.consensus.sharing import shares_steps
-from segmentation.methods.rows import Scaler, relative_time, unpool
-from segmentation.methods.semi_markov.boundaries import sharpen
-from segmentation.methods.semi_markov.chain import Chain, places
-from segmentation.methods.semi_markov.refinement import Solution, refine
+from segmentation.methods.consensus.boundaries import sharpen
+from segmentation.methods.consensus.chain import Chain
+from segmentation.methods.consensus.corpus import Corpus
+from segmentation.methods.consensus.count import idle_joins
+from segmentation.methods.consensus.description import LOOKS, Description, Sample
+from segmentation.methods.consensus.merging import joins
+from segmentation.methods.consensus.refinement import fit_chain, posterior_of, states_of
+from segmentation.methods.consensus.search import Member, side_members, vote
+from segmentation.methods.nesting import groups_after
+from segmentation.methods.rows import places, relative_time, unpool
 
-_ENSEMBLE_SIZE = 10
-# In nats a step: by how much a fresh answer must beat last run's, refined, to replace it.
-_WARM_START_MARGIN = 8.0
-_SAME_ANSWER, _CONTINUED_ROUNDS = 0.96, 2
+
+class Voter(NamedTuple):
+    """A member's chain, and for each of its clusters the share that each of the model's steps has in it."""
+
+    chain: Chain
+    label_map: np.ndarray
 
 
 class StepModel(NamedTuple):
-    """`ensemble` stacks the chains of some starts, and `label_maps` turns each one's steps into the model's."""
+    """A state is a phase of one of the chain's steps. `joins` has the (kept, gone) pairs of states that make nested
+    answers, and `groups` the state that stands for each one's step in the answer that is chosen.
+    """
 
-    projection: Projection
+    description: Description
     chain: Chain
     background: Background
-    ensemble: Chain
-    label_maps: np.ndarray
+    ensemble: tuple[Voter, ...]
+    joins: np.ndarray
+    groups: np.ndarray
     shared: bool
 
     def label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's step or NO_LABEL, and its confidence: the geometric mean of posterior and starts' votes."""
-        projection, chain = self.projection, self.chain
-        embedded, sharp = projection(rows)
-        posterior, centred = chain.posterior(embedded.rows, projection.pace)
-        place = places(relative_time(len(centred)))
-        labels = posterior.argmax(1)
+        """Each row's state or NO_LABEL, and its confidence: the geometric mean of posterior and members' votes."""
+        described, size = self.description(rows), self.description.size
+        place = places(relative_time(len(described.rows)))
+        by_phase = self.chain.posterior(described.rows, place)
+        posterior = by_phase.sum(1)
+        steps = posterior.argmax(1)
 
-        members = (Chain(*parts) for parts in zip(*self.ensemble, strict=True))
-        posteriors = (member.infer(member.scores(centred, place, projection.pace)).posterior for member in members)
-        votes = np.mean([own @ label_map for own, label_map in zip(posteriors, self.label_maps, strict=True)], 0)
-        confidence = (posterior * votes)[np.arange(len(labels)), labels].clip(0, 1) ** 0.5 * (1 if self.shared else 0.5)
+        votes = np.mean([chain.posterior(described.rows, place).sum(1) @ shares for chain, shares in self.ensemble], 0)
+        confidence = (posterior * votes)[np.arange(len(steps)), steps].clip(0, 1) ** 0.5 * (1 if self.shared else 0.5)
 
-        labels[self.background.rows(embedded, labels, projection.pace)] = NO_LABEL
-        return sharpen(labels, projection.size, sharp), unpool(confidence, projection.size, len(rows))
+        steps[self.background.rows(described.looks, described.activity, steps)] = NO_LABEL
+        steps = sharpen(steps, size, described.sharp)
+        phases = by_phase.argmax(1)[np.arange(len(rows)) // size, steps]
+        states = np.where(steps == NO_LABEL, NO_LABEL, phases * posterior.shape[1] + steps)
+        return states, unpool(confidence, size, len(rows))
 
 
-def _warm_started(
-    fresh: Solution, projection: Projection, sample: Sample, before: Mapping[int, np.ndarray], most: int | None
-) -> Solution:
-    """Today's answer if it keeps last run's steps or is clearly better; otherwise last run's, refined."""
-    labels = np.full(len(sample.corpus.rows), NO_LABEL)
-    for (recording, first), rows in zip(sample.origins, sample.corpus.passes, strict=True):
+def carried_on(sample: Sample, before: Mapping[int, np.ndarray]) -> np.ndarray | None:
+    """From last run's row labels of some recordings, labels for all of the sample. None if most of it is new."""
+    corpus, size = sample.corpus, sample.description.size
+    labels = np.full(len(corpus.rows), NO_LABEL)
+    for (recording, first), rows in zip(sample.origins, corpus.passes, strict=True):
         if (old := before.get(recording)) is not None:
-            middles = (first + np.arange(rows.stop - rows.start)) * projection.size + projection.size // 2
+            middles = (first + np.arange(rows.stop - rows.start)) * size + size // 2
             labels[rows] = old[middles.clip(max=len(old) - 1)]
-    if (seen := labels != NO_LABEL).mean() < 0.5:
-        return fresh
-    used, labels[seen] = np.unique(labels[seen], return_inverse=True)
-    together = contingency_matrix(labels[seen], fresh.labels[seen])
-    kept = together[linear_sum_assignment(together, maximize=True)].sum() / seen.sum()
-    if kept >= _SAME_ANSWER or len(used) > (most or len(used)):
-        return fresh
-    continued = refine(sample.corpus, labels, len(used), _CONTINUED_ROUNDS)
-    # More steps always fit a little better, so each one that is added must earn its place.
-    added = max(len(fresh.chain.means) - len(used), 0)
-    return fresh if fresh.fit > continued.fit + _WARM_START_MARGIN * (1 + added) else continued
+    seen = labels != NO_LABEL
+    if seen.mean() < 0.5:
+        return None
+    chain = fit_chain(corpus, labels, labels.max() + 1, phased=True)
+    return np.where(seen, labels, posterior_of(corpus, chain).argmax(1))
 
 
-def _ensemble(found: Consensus, solution: Solution) -> tuple[Chain, np.ndarray]:
-    chosen = np.argsort(-found.weights, kind="stable")[:_ENSEMBLE_SIZE]
-    members = [found.members[index] for index in chosen]
-    together = np.array([member.posterior.T @ solution.posterior for member in members]) + 1e-6
-    chains = Chain(*map(np.stack, zip(*(member.chain for member in members), strict=True)))
-    return chains, together / together.sum(2, keepdims=True)
+def _phase_joins(corpus: Corpus, labels: np.ndarray) -> tuple[list[tuple[int, int]], np.ndarray]:
+    """The joins that make each step from its phases, cheapest first, and the state that then stands for each step."""
+    steps, phases = labels.max() + 1, round(corpus.tuning.phases)
+    states, roots, priced = states_of(corpus, labels, steps), np.arange(steps), []
+    for step in range(steps):
+        price = 0.0
+        for kept, gone, error in joins(corpus, states, step + steps * np.arange(phases)):
+            price, roots[step] = max(price, error), kept
+            priced.append((price, kept, gone))
+    return [(kept, gone) for _, kept, gone in sorted(priced, key=lambda join: join[0])], roots
 
 
-def _embed(
-    recordings: Sequence[np.ndarray], lengths: Sequence[int], steps: int | None, seed: int, had: int = 0
-) -> tuple[int, Projection, Sample]:
-    """The number of steps, and the embedding at their pace. Last run's number, `had`, keeps last run's pace."""
-    scaler, rows = Scaler.fit(recordings), float(np.median(lengths))
-    cycles = cycle_pace(recordings, scaler, rows, steps or ASSUMED, seed)
-    at_pace = cache(lambda pace: fit_projection(recordings, scaler, pace, whole=cycles is None))
-    if not (count := steps):
-        sample = at_pace(cycles or rows / ASSUMED)[1]
-        count = choose_count(sample.corpus, seed)
-        if count > COARSE and not shares_steps(at_pace(cycles or rows / COARSE)[1], COARSE, seed):
-            count = count if shares_steps(sample, count, seed) else COARSE
-    return count, *at_pace(cycles or rows / (steps or min(had or count, ASSUMED)))
+def _voter(member: Member, labels: np.ndarray) -> Voter:
+    together = np.full((len(member.chain.first), labels.max() + 1), 1e-6)
+    np.add.at(together, (member.clusters, labels), 1)
+    return Voter(member.chain, together / together.sum(1, keepdims=True))
 
 
-def survey(
-    recordings: Sequence[np.ndarray], lengths: Sequence[int], steps: int | None, seed: int
-) -> tuple[Scaler, int, bool]:
-    """What the published methods cannot tell for themselves: how many steps, and whether any are shared."""
-    count, projection, sample = _embed(recordings, lengths, steps, seed)
-    return projection.scaler, count, shares_steps(sample, count, seed)
-
-
-def fit_model(
-    recordings: Sequence[np.ndarray],
-    lengths: Sequence[int],
-    steps: int | None,
+def assemble(
+    sample: Sample,
+    members: Sequence[Member],
+    before: np.ndarray | None,
+    count: int,
     seed: int,
-    before: Mapping[int, np.ndarray],
+    *,
+    asked: bool,
+    shared: bool,
 ) -> StepModel:
-    """`recordings` may load on demand. `before` has last run's row labels, from 0, for some of them."""
-    had = len({label for labels in before.values() for label in np.unique(labels)})
-    count, projection, sample = _embed(recordings, lengths, steps, seed, had)
-    found = search(sample, count, seed)
-    fresh = found.solution if steps else without_slivers(sample, found.solution)
-    solution = _warm_started(fresh, projection, sample, before, steps)
-    background = find_background(sample, solution.chain, solution.labels, steps)
-    shared = shares_steps(sample, len(solution.chain.means), seed)
-    return StepModel(projection, solution.chain, background, *_ensemble(found, solution), shared)
+    """Last run's labels, `before`, count for as much as all members.
+
+    A `count` that was `asked` for includes background. Any other loses the steps that add little.
+    """
+    corpus = sample.corpus
+    answers, weights = [member.labels for member in members], [1.0] * len(members)
+    if before is not None:
+        answers.append(before)
+        weights.append(sum(weights))
+    used, labels = np.unique(vote(corpus, answers, weights, count, seed), return_inverse=True)
+    chain = fit_chain(corpus, labels, len(used), phased=True)
+    background = find_background(sample, labels, count if asked else None)
+
+    (pairs, roots), looks = _phase_joins(corpus, labels), corpus.view(LOOKS)
+    coarser = [join[:2] for join in joins(looks, labels, np.setdiff1d(np.arange(len(used)), background.clusters))]
+    applied = len(pairs) + (0 if asked else idle_joins(looks, labels, coarser))
+    pairs += [(roots[kept], roots[gone]) for kept, gone in coarser]
+    groups = groups_after(pairs[:applied], chain.bias.size)
+
+    ensemble = tuple(_voter(member, labels) for member in members[: 2 * side_members(corpus.tuning)])
+    return StepModel(
+        sample.description, chain, background, ensemble, np.array(pairs, int).reshape(-1, 2), groups, shared
+    )

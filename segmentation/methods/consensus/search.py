@@ -1,57 +1,69 @@
-"""The search for steps: refine many starts, then refine what they agree on."""
+"""The search for steps: many members each align some passes and cluster them, and then they vote."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from segmentation.methods.consensus.moves import repair
-from segmentation.methods.consensus.pieces import Cutter
-from segmentation.methods.consensus.projection import Sample
-from segmentation.methods.consensus.starts import Starts
-from segmentation.methods.rows import kmeans
-from segmentation.methods.semi_markov.corpus import Corpus
-from segmentation.methods.semi_markov.refinement import Solution, refine
-
-# A small sample gets more starts: it needs them more, and they cost less.
-_FEWEST_STARTS, _MOST_STARTS, _ROWS_IN_ALL_STARTS = 19, 46, 120_000
-_START_ROUNDS, _FINAL_ROUNDS = 3, 5
-# Held-out likelihood ranks close answers badly, so only a gap of many nats a step silences a start.
-_CLEAR_GAP = 9.0
-# In nats a step, if every step came back once; and the most that is charged, as some work does repeat.
-_RETURN_COST, _MOST_RETURN_COST = 30.0, 10.0
-_VOTE_PIECES_PER_STEP = 3.0
+from segmentation.arrays import NO_LABEL
+from segmentation.methods.consensus.alignment import Alignment
+from segmentation.methods.consensus.chain import Chain
+from segmentation.methods.consensus.corpus import Corpus
+from segmentation.methods.consensus.description import LOOKS
+from segmentation.methods.consensus.distinct import by_looks
+from segmentation.methods.consensus.merging import merged
+from segmentation.methods.consensus.pieces import Pieces
+from segmentation.methods.consensus.refinement import fit_chain, posterior_of
+from segmentation.methods.consensus.tuning import MOST_NODES, Tuning
 
 
-class Consensus(NamedTuple):
-    solution: Solution
-    members: list[Solution]
-    weights: np.ndarray
+class Member(NamedTuple):
+    """One answer: its `chain`, and each row's cluster under that, and its step once clusters are merged."""
+
+    chain: Chain
+    clusters: np.ndarray
+    labels: np.ndarray
 
 
-def _merit(corpus: Corpus, solution: Solution) -> float:
-    """The fit, less a cost for steps that come back within a recording.
+def _aligned_clusters(corpus: Corpus, passes: np.ndarray, clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Of those passes' rows, seen through a random mix of the views."""
+    tuning, seed = corpus.tuning, int(rng.integers(2**31))
+    # One pass alone can only be cut where it changes, and rhythm and direction would blur that.
+    shares = rng.dirichlet(np.ones(3)) if len(passes) > 1 else np.eye(3)[LOOKS]
+    nodes, lengths = corpus.nodes(passes, corpus.weights(shares))
+    points = Alignment.of(nodes, corpus.jump, tuning).embedding(clusters, tuning, seed)
+    pieces = Pieces.of(points, corpus.pace / corpus.node_size / (1 + tuning.overshoot))
+    return np.repeat(pieces.clusters(clusters, seed, tries=1), lengths)
 
-    The chain forgets all but the last step, so it cannot hold that against an answer itself. Of two answers
-    that fit alike, the one with more returns has usually cut one step up and run two others together.
+
+def find_member(corpus: Corpus, steps: int, seed: int, number: int) -> Member:
+    """From some random passes. Where clusters of their looks leave only noise, those are the steps.
+
+    Otherwise it aligns them, finds somewhat more clusters than `steps`, refines twice, and merges the rest away.
     """
-    starts = corpus.runs(labels := solution.labels)[:-1]
-    returns = len(starts) - len(np.unique(corpus.owner[starts] * len(labels) + labels[starts]))
-    cost = min(_RETURN_COST * returns * corpus.pace / len(labels), _MOST_RETURN_COST)
-    return solution.fit - cost if corpus.whole else solution.fit
+    rng, labels = np.random.default_rng([seed, number]), np.full(len(corpus.rows), NO_LABEL)
+    passes = corpus.some_passes(MOST_NODES, rng)
+    chosen = np.isin(corpus.owner, passes)
+    labels[chosen], left = by_looks(corpus.subset(passes).view(LOOKS), steps, int(rng.integers(2**31)))
+    if np.median(left) <= corpus.tuning.white:
+        chain = fit_chain(corpus, labels, steps, phased=False)
+        labels = np.where(chosen, labels, posterior_of(corpus, chain).argmax(1))
+        return Member(chain, labels, labels)
+    clusters = round(steps * (1 + corpus.tuning.overshoot) ** rng.random())
+    labels[chosen] = _aligned_clusters(corpus, passes, clusters, rng)
+    for _ in range(2):
+        chain = fit_chain(corpus, labels, clusters, phased=False)
+        labels = posterior_of(corpus, chain).argmax(1)
+    return Member(chain, labels, merged(corpus, labels, steps))
 
 
-def search(sample: Sample, steps: int, seed: int) -> Consensus:
-    corpus = sample.corpus
-    starts = Starts(corpus, np.random.default_rng(seed))
-    count = min(max(_ROWS_IN_ALL_STARTS // len(corpus.rows), _FEWEST_STARTS), _MOST_STARTS)
-    members = [refine(corpus, labels, steps, _START_ROUNDS) for labels in starts(steps, count)]
-    merits = np.array([_merit(corpus, member) for member in members])
-    weights = np.exp((merits - merits.max()) / _CLEAR_GAP)
-    weights /= weights.sum()
-    votes = np.hstack([np.float32(np.sqrt(w)) * member.posterior for w, member in zip(weights, members, strict=True)])
-    pieces = Cutter(corpus.holding(votes))(_VOTE_PIECES_PER_STEP)
-    agreed = kmeans(pieces.means, steps, seed, weights=pieces.lengths, tries=20).labels_
-    solution = refine(corpus, np.repeat(agreed, pieces.lengths), steps, _FINAL_ROUNDS)
-    if solution.fit < (best := max(members, key=lambda member: member.fit)).fit - _CLEAR_GAP:
-        solution = refine(corpus, best.labels, steps, _FINAL_ROUNDS)
-    return Consensus(repair(sample, solution, steps), members, weights)
+def side_members(tuning: Tuning) -> int:
+    """How many members a lesser question gets, such as the number of steps."""
+    return max(round(tuning.members / 4), 1)
+
+
+def vote(corpus: Corpus, answers: Sequence[np.ndarray], weights: Sequence[float], steps: int, seed: int) -> np.ndarray:
+    """The `steps` groups of rows that the answers most often put together."""
+    scales = np.sqrt(weights, dtype=np.float32)
+    votes = np.hstack([scale * (one[:, None] == np.unique(one)) for scale, one in zip(scales, answers, strict=True)])
+    return Pieces.of([votes[one] for one in corpus.passes], corpus.node_size).clusters(steps, seed, tries=10)

@@ -1,31 +1,23 @@
-"""Whether the recordings share steps at all."""
+"""What the passes have in common, by how much better they align than chance would have them."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from segmentation.methods.consensus.projection import Sample
-from segmentation.methods.consensus.starts import Starts
-from segmentation.methods.consensus.trial import small_starts, trial
-
-_MOST_PASSES = 10
-_MARGIN = 1.1
-# Where other passes explain this share of what a pass's own segments do, no copy is needed to tell.
-_PLAIN = 0.55
-_STANDARD_ERRORS = 4.0
+from segmentation.methods.consensus.alignment import Alignment, chance_copies
+from segmentation.methods.consensus.corpus import Corpus
+from segmentation.methods.consensus.tuning import MOST_NODES
 
 
-def shares_steps(sample: Sample, steps: int, seed: int) -> bool:
-    """Any search finds some steps. They are real if it finds less in a copy that has nothing to share.
+def excess_of(corpus: Corpus, seed: int) -> float:
+    """The agreement of as many passes as can be aligned, less that of copies which share nothing."""
+    rng = np.random.default_rng(seed)
+    passes = corpus.nodes(corpus.some_passes(MOST_NODES, rng), corpus.weights(np.ones(3)))[0]
+    real, chance = (Alignment.of(own, corpus.jump, corpus.tuning) for own in (passes, chance_copies(passes, rng)))
+    return real.agreement - chance.agreement
 
-    In the copy, each pass has the signs of its dimensions flipped at random. One pass cannot be checked in
-    this way, and need only differ from noise.
-    """
-    if sample.persistence < _STANDARD_ERRORS or len(sample.corpus.passes) == 1:
-        return sample.persistence >= _STANDARD_ERRORS
-    real, rng = small_starts(sample.corpus, _MOST_PASSES, seed), np.random.default_rng(seed)
-    corpus, steps = real.corpus, max(steps, 3)
-    found = trial(real, steps)
-    if found.recurrent > _PLAIN * found.explained:
-        return True
-    signs = rng.choice(np.array([-1, 1], np.float32), (len(corpus.passes), corpus.rows.shape[1]))
-    flipped = Starts(corpus.holding(corpus.rows * signs[corpus.owner]), rng)
-    return found.recurrent > _MARGIN * max(trial(flipped, steps).recurrent, 0.01)
+
+def with_order(corpus: Corpus, seed: int) -> Corpus:
+    """Where the passes align better if any step may follow any other, they are taken to jump once a step."""
+    free = replace(corpus, jump=min(1 / corpus.tuning.nodes_per_step, 1))
+    return max(corpus, free, key=lambda own: excess_of(own, seed))

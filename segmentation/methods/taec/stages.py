@@ -11,7 +11,7 @@ from scipy.special import softmax
 from segmentation.arrays import Arrays, flatten, restore
 from segmentation.execution.engine import on_device
 from segmentation.methods import spectral
-from segmentation.methods.consensus.model import survey
+from segmentation.methods.consensus.survey import outline
 from segmentation.methods.protocol import FeatureSource, Found, Loaded, Workload, to_segments
 from segmentation.methods.rows import Scaler, kmeans, pool, relative_time, unpool
 from segmentation.methods.taec import assignment, ordered
@@ -140,7 +140,7 @@ def _by_mean_time(labels: np.ndarray, steps: int) -> np.ndarray:
 
 def _fit_embedding(sample: list[FeatureSource], variant: Variant, steps: int | None, seed: int) -> Arrays:
     recordings, lengths = Loaded(sample), [recording.rows for recording in sample]
-    scaler, steps, shared = survey(recordings, lengths, steps, seed)
+    scaler, steps, shared = outline(recordings, lengths, steps, seed)
     size = max(round(float(np.median(lengths)) / (steps * _ROWS_PER_STEP)), 1)
     model = flatten("scaler.", scaler) | {"size": np.array(size), "steps": np.array(steps), "shared": np.array(shared)}
     every = sum(lengths) // size * len(scaler.columns) // _TRAINING_VALUES + 1

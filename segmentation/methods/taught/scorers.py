@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
-from segmentation.methods.semi_markov.chain import places
+from segmentation.methods.rows import places
 
 _RIDGE = 0.7
 # Rare steps are weighted up by this power of their rarity.

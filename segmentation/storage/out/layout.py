@@ -15,15 +15,17 @@ MODEL_CARD = "model.json"
 UNNAMED = "unnamed.parquet"
 TRUTH = "truth.parquet"
 DRAFT = "draft.parquet"
+STATES = "states.parquet"
 JOINED = "joined.parquet"
 PICTURES = "pictures.parquet"
 # A folder each, since that is what Athena takes for a table.
 _TABLE_NAMES = ("segments", "steps", "transitions", "orders", "deviations", "questions")
 TABLES = {name: f"tables/{name}/data.parquet" for name in _TABLE_NAMES}
+PROCEDURES = "tables/procedures.csv"
 
 KEPT_FILES = ("kept/options.json", "kept/names.json", "kept/labels.json", "kept/edits.json")
-TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY, *TABLES.values(), *KEPT_FILES)
-RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, RECORD, MODEL, UNNAMED, TRUTH, DRAFT, JOINED, PICTURES)
+TOP_FILES = (MARKER, SEGMENTS, VIDEOS, FAILURES, REPORT, SUMMARY, *TABLES.values(), PROCEDURES, *KEPT_FILES)
+RUN_FILES = (SEGMENTS, VIDEOS, FAILURES, RECORD, MODEL, UNNAMED, TRUTH, DRAFT, STATES, JOINED, PICTURES)
 
 CACHE_FILE = re.compile(r"cache/([0-9a-f]{32})\.safetensors")
 RUN_FILE = re.compile(rf"runs/(\d{{8}}-\d{{6}}-\d{{6}}-[0-9a-f]{{4}})/({'|'.join(map(re.escape, RUN_FILES))})")

@@ -53,8 +53,10 @@ class ActivityNotes(LabelChanges):
     """One procedure's part of a run. `labels` turns the model's steps or classes into labels.
 
     The rest is `discover`'s. `fitted_to` is a hash of all that the model was fitted to, and `founded_on` the
-    number of recordings at its last fresh search. A taught model has the `version` of the learner that made it, may
-    see motion at `motion_fps`, and found the recordings in `unlike` to resemble no labelled one.
+    number of recordings at its last fresh search. `version` is that of the method or learner that made the model.
+    Discovery says how far to `trust` it, parts the recordings if they show several `procedures`, and keeps to the
+    number of labels that was `chosen` in the editor. A taught model may see motion at `motion_fps`, and found the
+    recordings in `unlike` to resemble no labelled one.
     """
 
     labels: dict[str, str] = {}
@@ -65,6 +67,9 @@ class ActivityNotes(LabelChanges):
     fitted_to: str | None = None
     founded_on: int = 0
     version: int = 1
+    trust: float | None = None
+    procedures: list[list[str]] = []
+    chosen: int | None = None
     motion_fps: float | None = None
     estimates: dict[str, Estimate] = {}
     unlike: list[str] = []
@@ -118,12 +123,14 @@ class RunRecord(Inputs):
 
     `features` is whatever the recipe says that its rows depend on, and is only ever compared. `absent` has the
     activities with no recording in this run whose models it carries on. No label is handed out below `next_numbers`.
+    A run that is `regrouped` is another's with fewer or more steps.
     """
 
     run: str
     history: list[str]
     time: str
     restored: str | None = None
+    regrouped: bool = False
     features: dict[str, Any]
     videos: int
     skipped: int

@@ -15,7 +15,7 @@ from segmentation.arrays import Arrays
 from segmentation.errors import Missing
 from segmentation.redaction import without_secrets
 from segmentation.segments import Segments, run_edges
-from segmentation.storage.out.formats import Header, Unreadable
+from segmentation.storage.out.formats import Unreadable
 from segmentation.storage.out.records import RunRecord
 
 _SEGMENTS = pa.schema(
@@ -30,7 +30,6 @@ _VIDEOS = pa.schema(
     + [("origin_s", pa.float64()), ("read_as", pa.string()), ("clock", pa.string()), ("seconds", pa.float64())]
 )
 _PICTURES = pa.schema([("video", pa.string()), ("key", pa.string()), ("frame", pa.int64()), ("jpeg", pa.binary())])
-_FORMAT_1_PARTS = {"jury": "ensemble", "verdicts": "label_maps"}
 
 
 class Item(NamedTuple):
@@ -76,7 +75,8 @@ class Result:
     """`segments` have the steps' own labels; the names that users gave them are in the record.
 
     `models` holds each activity's arrays, `truth` the labels that the run was given, and `draft` what discovery
-    had found when they first came. `joined` has each further stream's item for each video, under the video's name and
+    had found when they first came. `states` has the finest segments of discovery, from which fewer or more steps are
+    made. `joined` has each further stream's item for each video, under the video's name and
     with the stream's name for an activity.
     """
 
@@ -86,6 +86,7 @@ class Result:
     models: dict[str, Arrays] = field(default_factory=dict)
     truth: dict[str, Segments] = field(default_factory=dict)
     draft: dict[str, Segments] = field(default_factory=dict)
+    states: dict[str, Segments] = field(default_factory=dict)
     joined: list[Item] = field(default_factory=list)
     thumbnails: list[Thumbnail] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
@@ -117,16 +118,6 @@ class Result:
         """Its segments, or others of its videos, as users see them."""
         chosen = self.segments if segments is None else segments
         return {video: steps.renamed(self.names(self.activities[video])) for video, steps in chosen.items()}
-
-
-def migrated_models(models: dict[str, Arrays], header: Header) -> dict[str, Arrays]:
-    def renamed(key: str) -> str:
-        part, dot, rest = key.partition(".")
-        return _FORMAT_1_PARTS.get(part, part) + dot + rest
-
-    if header["format"] > 1:
-        return models
-    return {name: {renamed(key): array for key, array in model.items()} for name, model in models.items()}
 
 
 def thumbnails_table(pictures: list[Thumbnail]) -> pa.Table:

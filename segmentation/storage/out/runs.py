@@ -20,6 +20,7 @@ from segmentation.storage import Location, open_store
 from segmentation.storage.out import formats, layout, results
 from segmentation.storage.out.cache import digest
 from segmentation.storage.out.formats import DAMAGE, Header
+from segmentation.storage.out.old_models import migrated
 from segmentation.storage.out.people import Options
 from segmentation.storage.out.records import Marker, RunRecord
 from segmentation.storage.out.results import Item, Result, Thumbnail
@@ -161,7 +162,8 @@ class Out:
         result.segments = self.segments(run, layout.UNNAMED if record.names else layout.SEGMENTS)
         with suppress(*DAMAGE):
             key = layout.run_file(run, layout.MODEL)
-            result.models = results.migrated_models(*formats.load_parts(self.store.read(key), self.store.uri(key)))
+            models = formats.load_parts(self.store.read(key), self.store.uri(key))[0]
+            result.models = {name: migrated(model) for name, model in models.items()}
         if any(notes.method and name not in result.models for name, notes in record.activities.items()):
             result.damage.append(f"the model of run {run} is damaged or missing")
         with result.unless_damaged(expected=False):
@@ -169,6 +171,8 @@ class Out:
         if any(notes.taught for notes in record.activities.values()):
             with result.unless_damaged(expected=False):
                 result.draft = self.segments(run, layout.DRAFT)
+        with result.unless_damaged(expected=False):
+            result.states = self.segments(run, layout.STATES)
         if record.streams:
             with result.unless_damaged(expected=True):
                 result.joined = self.items(run, layout.JOINED)
@@ -221,10 +225,8 @@ class Out:
             files = {layout.SEGMENTS: self._head_data(result), layout.MODEL: formats.dump_parts(result.models, {})}
             if record.names:
                 tables[layout.UNNAMED] = results.segments_table(result.segments, result.activities)
-            if result.truth:
-                tables[layout.TRUTH] = results.segments_table(result.truth, result.activities)
-            if result.draft:
-                tables[layout.DRAFT] = results.segments_table(result.draft, result.activities)
+            optional = {layout.TRUTH: result.truth, layout.DRAFT: result.draft, layout.STATES: result.states}
+            tables |= {name: results.segments_table(own, result.activities) for name, own in optional.items() if own}
             if result.joined:
                 tables[layout.JOINED] = results.items_table(result.joined)
             if record.pictures and record.of_videos:

@@ -102,6 +102,9 @@ export const change = (name, body) =>
     return done;
   });
 
+/** It is no part of the history, since the opposite takes it back. */
+export const regroup = (more) => saving(() => post("regroup", { activity: app.activity, run: app.state.run, more }));
+
 export const notSaved = ({ message }) =>
   toast(message === STOPPED ? `Not saved: ${message}` : `Not saved: ${message}.`);
 

@@ -8,7 +8,10 @@ import { finish } from "../edit/live.js";
 
 const STAGES = {
   features: "Reading the recordings",
+  describe: "Finding the pace",
   fit: "Learning the steps",
+  vote: "Learning the steps",
+  procedures: "Parting the procedures",
   label: "Labelling",
   pictures: "Taking pictures",
 };
@@ -75,7 +78,10 @@ function accuracy({ activity, learns, unapplied }) {
       "Of the frames that nobody has checked. It is rough until a few recordings are checked from end to end",
     ];
   if (!learns) return ["Not learning", "This result's model is fixed. Corrections are kept as they are."];
-  return unapplied ? ["", ""] : ["Draft", "Check a few segments, and it says how accurate it expects to be"];
+  if (unapplied) return ["", ""];
+  const next = "Check a few segments, and it says how accurate it expects to be";
+  if (activity.trust === null) return ["Draft", next];
+  return [`Draft · trust ${percent(activity.trust)}`, `How far two halves of the recordings agree. ${next}`];
 }
 
 function showHeader(state) {

@@ -3,7 +3,8 @@
 import { address } from "../core/api.js";
 import { app, chip, on, stepOf } from "../core/app.js";
 import { durationText } from "../core/clock.js";
-import { button, counted, element, find, percent, setText } from "../core/dom.js";
+import { button, counted, element, find, percent, sentence, setText } from "../core/dom.js";
+import { notSaved, regroup } from "../core/sync.js";
 import { visit } from "../edit/bench.js";
 import { overview } from "../panels/queue.js";
 import { archive } from "../panels/recordings.js";
@@ -146,6 +147,18 @@ function show() {
   if (focused !== document.activeElement) focused.focus();
 }
 
+const REGROUPINGS = {
+  fewer: "Join the two steps that are most alike",
+  more: "Part the step that is least uniform",
+};
+for (const [name, meaning] of Object.entries(REGROUPINGS)) {
+  const own = find(`#${name}`);
+  own.addEventListener("click", () => regroup(name === "more").catch(notSaved));
+  on("state", () => {
+    const whyNot = app.state?.activity?.whyNot[name];
+    Object.assign(own, { disabled: Boolean(whyNot), title: whyNot ? sentence(whyNot) : meaning });
+  });
+}
 find("#add").addEventListener("click", () => addStep("Give it to a segment or two, and it is found in the rest."));
 find("#renumber").addEventListener("click", () => changeStep("renumber"));
 on("steps overview learned", show);
