@@ -329,3 +329,17 @@ def test_a_replaced_video_and_a_read_only_result_take_no_edit(browser, archives,
     finally:
         shutil.move(kept, f"{source}/{VIDEO}")
     assert not stored(out, VIDEO)
+
+
+def test_fewer_and_more_steps_show_at_once(browser, archives, tmp_path):
+    _, out = archives(str(tmp_path))
+    segmentation.name(out, {step: f"my {step}" for step in STEPS})
+    with editor(out) as client, opened(browser, client.url) as page:
+        expect(page.locator("#expected")).to_contain_text("trust")
+        page.get_by_role("button", name="Steps", exact=True).click()
+        rows = page.locator("#steps ol li:visible")
+        for name, count in [("Fewer", 4), ("Fewer", 3), ("More", 4), ("More", 5), ("More", 6)]:
+            page.get_by_role("button", name=f"{name} steps").click()
+            expect(rows).to_have_count(count)
+            saved(page)
+        assert {f"my {step}" for step in STEPS} < client.steps().keys()
