@@ -110,7 +110,7 @@ class MethodSettings(Settings):
     steps: int | None = Field(
         None,
         ge=1,
-        description="This many labels, background included, if the data can bear them. With auto, the default, the data decides.",
+        description="This many labels, background included, where possible. With auto, the default, the data decides.",
     )
     method: Literal[*METHODS] = Field("consensus", description="How steps are found.")  # type: ignore[valid-type]
     seed: int = Field(0, ge=0, lt=2**31, description="The same seed and input give the same result.")
@@ -200,7 +200,7 @@ class ExtractSettings(JobSettings):
         None,
         gt=0,
         le=1000,
-        description=f"Feature rows a second: sampled from videos ({DEFAULT_FPS:g}, or for discover more if they are short), or held in feature files.",
+        description=f"Rows a second: in feature files, or sampled from videos ({DEFAULT_FPS:g}, or more if short).",
     )
     backbone: str = Field(
         "resnet18", description=f"The pretrained network: {', '.join(BACKBONES)}, or a model of timm."

@@ -6,7 +6,14 @@ import numpy as np
 
 from segmentation.methods.consensus.description import describe
 from segmentation.methods.consensus.sharing import excess_of
-from segmentation.methods.consensus.tuning import MOST_COLUMNS, MOST_NODES, MOST_RECORDINGS, Tuning
+from segmentation.methods.consensus.tuning import (
+    MOST_COLUMNS,
+    MOST_NODES,
+    MOST_RECORDINGS,
+    MOST_STRETCHES,
+    MOST_VALUES,
+    Tuning,
+)
 from segmentation.methods.rows import Scaler
 
 # Fewer stretches than this agree by chance too often.
@@ -22,10 +29,11 @@ def count_cycles(
     """
     rng, columns = np.random.default_rng(seed), slice(None, None, -(-len(scaler.columns) // MOST_COLUMNS))
     scaler = Scaler(*(part[columns] for part in scaler))
-    chosen = rng.permutation(len(recordings))[:MOST_RECORDINGS]
+    fitting = min(int(MOST_VALUES / rows / len(scaler.columns)) + _FEWEST_STRETCHES, MOST_RECORDINGS)
+    chosen = rng.permutation(len(recordings))[:fitting]
     loaded = [recordings[index].take(scaler.columns, axis=1) for index in chosen]
     scaler = scaler._replace(columns=np.arange(len(scaler.columns)))
-    excess, cycles, most = {1.0: 0.0}, 1.0, round(MOST_NODES / steps / tuning.nodes_per_step)
+    excess, cycles, most = {1.0: 0.0}, 1.0, min(round(MOST_NODES / steps / tuning.nodes_per_step), MOST_STRETCHES)
     while (length := rows / cycles) >= 2 * steps:
         stretches = [stretch for one in loaded for stretch in np.array_split(one, max(round(len(one) / length), 1))]
         if len(stretches) >= (_FEWEST_STRETCHES if cycles > 1 else 2):

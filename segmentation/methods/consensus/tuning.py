@@ -9,8 +9,10 @@ from typing import NamedTuple
 MOST_ROWS, MOST_VALUES = 30_000, 8_000_000
 # Aligning takes time with the square of the nodes.
 MOST_NODES = 1200
-# What the time scale is judged from, and the rows that components are.
-MOST_RECORDINGS, MOST_COLUMNS, MOST_COVARIANCE_ROWS = 24, 256, 4000
+# What the time scale is judged from.
+MOST_RECORDINGS, MOST_STRETCHES, MOST_COLUMNS = 24, 96, 256
+# What the components are.
+MOST_COVARIANCE_ROWS = 4000
 
 
 class Tuning(NamedTuple):
