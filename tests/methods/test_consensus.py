@@ -9,10 +9,12 @@ from segmentation import StepDiscovery
 from segmentation.arrays import NO_LABEL
 from segmentation.methods.consensus import kernels
 from segmentation.methods.consensus.boundaries import sharpen
-from segmentation.methods.consensus.description import DIRECTION, LOOKS
+from segmentation.methods.consensus.description import DIRECTION, LOOKS, describe
+from segmentation.methods.consensus.pace import cycles_within
 from segmentation.methods.consensus.survey import survey
 from segmentation.methods.consensus.trust import agreement
 from segmentation.methods.consensus.tuning import Tuning
+from segmentation.methods.rows import Scaler
 from tests.helpers import DATA, needs_data, recording, scores
 
 
@@ -94,6 +96,14 @@ def test_the_pace_is_that_of_the_steps_however_often_they_repeat(cycles):
     description = surveyed(videos, 5).description
     assert 0.5 < description.pace * description.size / 27 < 2
     assert scores(truth, discover(videos, 5)[1])["f1@50"] > 95
+
+
+def test_a_pace_that_spans_several_cycles_is_noticed():
+    rows = recording(np.random.default_rng(0), [*range(6)] * 40, lengths=(22, 32))[0]
+    found = [
+        cycles_within(describe([rows], Scaler.fit([rows]), 27 * span, False, Tuning()).corpus, 6) for span in (1, 4)
+    ]
+    assert found == [1, pytest.approx(4, rel=0.1)]
 
 
 def test_a_step_that_comes_back_between_all_others_is_one_step():

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.signal import find_peaks
 
+from segmentation.methods.consensus.corpus import Corpus
 from segmentation.methods.consensus.description import describe
 from segmentation.methods.consensus.sharing import excess_of
 from segmentation.methods.consensus.tuning import (
@@ -14,7 +16,7 @@ from segmentation.methods.consensus.tuning import (
     MOST_VALUES,
     Tuning,
 )
-from segmentation.methods.rows import Scaler
+from segmentation.methods.rows import Scaler, unit
 
 # Fewer stretches than this agree by chance too often.
 _FEWEST_STRETCHES = 4
@@ -47,3 +49,12 @@ def count_cycles(
     # Stretches of several cycles would pull the mean to too few, so the finer scales count for more.
     weights = tried * (found - (1 - tuning.tie) * found.max()).clip(min=0)
     return float(np.exp(np.average(np.log(tried), weights=weights)))
+
+
+def cycles_within(corpus: Corpus, steps: int) -> float:
+    """Several cycles together may align best of all. The rows then clearly recur within what was taken for one."""
+    rows, cycle, clear = unit(corpus.rows * corpus.weights(np.ones(3))), steps * corpus.pace, corpus.tuning.aligned
+    lags = range(1, min(round(cycle), len(rows)))
+    recurrence = [np.vdot(rows[lag:], rows[:-lag]) / (len(rows) - lag) for lag in lags]
+    periods = find_peaks(recurrence, height=clear, prominence=2 * clear)[0] + 1
+    return next((float(cycle / period) for period in periods if corpus.pace <= period <= cycle / 2), 1)

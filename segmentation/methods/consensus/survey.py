@@ -6,7 +6,7 @@ import numpy as np
 
 from segmentation.methods.consensus.count import choose_count
 from segmentation.methods.consensus.description import Sample, describe
-from segmentation.methods.consensus.pace import count_cycles
+from segmentation.methods.consensus.pace import count_cycles, cycles_within
 from segmentation.methods.consensus.sharing import with_order
 from segmentation.methods.consensus.trust import halves, labels_from, trust_in
 from segmentation.methods.consensus.tuning import Tuning
@@ -22,6 +22,8 @@ def survey(
     def at_pace_of(count: int) -> Sample:
         cycles = count_cycles(recordings, scaler, rows, min(count, usual), tuning, seed)
         sample = describe(recordings, scaler, rows / cycles / count, cycles == 1, tuning)
+        if cycles > 1 and (more := cycles_within(sample.corpus, count)) > 1:
+            sample = describe(recordings, scaler, rows / cycles / more / count, False, tuning)
         return sample._replace(corpus=with_order(sample.corpus, seed))
 
     sample = at_pace_of(steps or usual)
