@@ -6,7 +6,7 @@ from contextlib import suppress
 from statistics import median
 from typing import BinaryIO
 
-from segmentation.errors import BadRecording, StorageError
+from segmentation.errors import BadRecording, StorageError, WorkerLost
 from segmentation.features.decoding import decoded
 from segmentation.settings import DEFAULT_FPS
 from segmentation.storage.out.cache import digest
@@ -31,7 +31,7 @@ def _probed(source: Source, patience_s: float) -> list[float]:
     readable = [recording for recording in source.recordings if recording.entry and not recording.entry.archived]
     lengths: list[float] = []
     for recording in sorted(readable, key=lambda recording: digest(recording.name))[:_PROBED]:
-        with suppress(BadRecording, StorageError):
+        with suppress(BadRecording, StorageError, WorkerLost):
             lengths += decoded(recording, _stated_seconds, patience_s)
     return lengths
 

@@ -75,8 +75,9 @@ def choose_count(corpus: Corpus, seed: int, had: int) -> int:
     for number in range(side_members(tuning)):
         own = _gaps(looks, find_member(corpus, most, seed, number).labels)
         gaps += np.pad(own, (0, most - len(own)), "edge")
-    nearest = min(_within(gaps, tuning.tie), key=lambda count: abs(count - usual))
-    return nearest if nearest > usual or usual not in _within(gaps, tuning.fewer) else usual
+    if (fewest := _within(gaps, tuning.tie)[0]) > usual:
+        return fewest
+    return usual if usual in _within(gaps, tuning.fewer) else _within(gaps, tuning.tie / 3)[-1]
 
 
 def idle_joins(looks: Corpus, labels: np.ndarray, pairs: Sequence[tuple[int, int]]) -> int:
